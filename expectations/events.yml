@@ -1,0 +1,36 @@
+# Validated on one row for each diagnostic. `limit` comes from the source's settings.
+name: events
+expectations:
+  - description: The source has rows.
+    type: expect_column_values_to_be_between
+    kwargs: {column: has_rows, min_value: 1}
+    meta: {check: has_rows}
+
+  - description: Some source has the event.
+    type: expect_column_values_to_be_between
+    kwargs: {column: event_occurs, min_value: 1}
+    meta: {check: event_occurs}
+
+  - description: The share of rows that lack a key is within the source's max_missing_share.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: limit, column_B: missing_keys, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: missing_keys}
+
+  - description: The feed has not been silent for longer than its own rhythm allows.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: limit, column_B: fresh, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: fresh}
+
+  - description: Events that are summed have a value.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: limit, column_B: missing_values, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: missing_values}
+
+  - description: Events that are split by session have a session id.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: limit, column_B: missing_sessions, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: missing_sessions}

@@ -1,0 +1,18 @@
+"""Measure what really caused a business result."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from measurement.studies.experiment.frames import readout
+
+__all__ = ["readout"]
+
+# Loaded on first use, so that the command line and the DAG file start quickly.
+_MODULES = {"readout": "measurement.studies.experiment.frames"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'measurement' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,0 +1,1 @@
+"""Judges diagnostics against the suites, and withholds what rests on a failure."""

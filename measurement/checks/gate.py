@@ -1,0 +1,52 @@
+"""Withholds the estimates that rest on a failed check, and picks each headline."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from measurement.studies.findings import ALL, DESIGN, Estimate, Numbers, Verdict
+
+
+def gate(estimates: Iterable[Estimate], verdicts: Iterable[Verdict]) -> list[Estimate]:
+    failures = [verdict for verdict in verdicts if not verdict.passed]
+    groups = defaultdict(list)
+    for row in estimates:
+        groups[row.metric, row.treatment, row.segment, row.estimand].append(_withhold(row, failures))
+    return [row for methods in groups.values() for row in _with_headline(methods)]
+
+
+def concerns(verdict: Verdict, row: Estimate) -> bool:
+    found = verdict.diagnostic
+    return found.treatment in (ALL, row.treatment) and row.metric in (found.metrics or [row.metric])
+
+
+def withholds(verdict: Verdict, row: Estimate) -> bool:
+    return concerns(verdict, row) and verdict.diagnostic.assumption in (DESIGN, *row.rests_on)
+
+
+def _reasons(verdicts: Iterable[Verdict]) -> tuple[str, ...]:
+    texts = (f"{each.diagnostic.check} failed: {each.diagnostic.detail}" for each in verdicts)
+    return tuple(dict.fromkeys(texts))
+
+
+def _withhold(row: Estimate, failures: Sequence[Verdict]) -> Estimate:
+    if fatal := _reasons(each for each in failures if withholds(each, row)):
+        return replace(row, status="blocked", numbers=Numbers(), reasons=fatal)
+    doubts = _reasons(each for each in failures if each.warns_the_rest and concerns(each, row))
+    if doubts and row.published:
+        return replace(row, status="warning", reasons=doubts + row.reasons)
+    return row
+
+
+def _with_headline(methods: list[Estimate]) -> list[Estimate]:
+    """The order is fixed beforehand: a result never earns the headline by looking good."""
+    ranked = sorted(
+        (row for row in methods if row.preference is not None), key=lambda row: row.preference or 0
+    )
+    chosen = next((row for row in reversed(ranked) if row.published), ranked[0])
+    reasons = chosen.reasons
+    if chosen.published and (best := ranked[-1]) is not chosen:
+        causes = (reason for reason in best.reasons if reason not in reasons)
+        reasons = (*reasons, f"This is the headline because {best.method} is withheld.", *causes)
+    headline = replace(chosen, is_headline=True, reasons=reasons)
+    return [headline if row is chosen else row for row in methods]

@@ -1,0 +1,62 @@
+"""The suites in expectations/, as rules."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import yaml
+
+from measurement.assets import EXPECTATIONS
+from measurement.studies.findings import Diagnostic, Verdict
+
+LIMIT = "limit"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One expectation. It bounds its check's column by a constant, or by the row's own limit."""
+
+    type: str
+    kwargs: dict[str, Any]
+    check: str
+    description: str
+    budget_share: float | None = None
+    warns_the_rest: bool = False
+
+    def bounds(self, diagnostic: Diagnostic) -> tuple[float | None, float | None]:
+        if self.kwargs.get("column_A") == LIMIT:
+            return None, diagnostic.limit
+        if self.kwargs.get("column_B") == LIMIT:
+            return diagnostic.limit, None
+        return self.kwargs.get("min_value"), self.kwargs.get("max_value")
+
+    def verdict(self, diagnostic: Diagnostic, *, passed: bool) -> Verdict:
+        least, most = self.bounds(diagnostic)
+        expected = f"at most {most:.3g}" if least is None else f"at least {least:.3g}"
+        # Great Expectations skips missing values, and a diagnostic that is one is no pass.
+        sound = passed and math.isfinite(diagnostic.observed)
+        return Verdict(diagnostic, sound, expected, self.warns_the_rest)
+
+
+@cache
+def load_suite(name: str) -> dict[str, Rule]:
+    suite = yaml.safe_load((EXPECTATIONS / f"{name}.yml").read_bytes())
+    rules = [
+        Rule(each["type"], each["kwargs"], description=each["description"], **each["meta"])
+        for each in suite["expectations"]
+    ]
+    return {rule.check: rule for rule in rules}
+
+
+def judge_directly(diagnostics: Iterable[Diagnostic]) -> list[Verdict]:
+    """The suites' verdicts for the DataFrame functions, which do not load Great Expectations."""
+    verdicts = []
+    for diagnostic in diagnostics:
+        rule = load_suite(diagnostic.suite)[diagnostic.check]
+        least, most = rule.bounds(diagnostic)
+        too_low = least is not None and diagnostic.observed < least
+        too_high = most is not None and diagnostic.observed > most
+        verdicts.append(rule.verdict(diagnostic, passed=not (too_low or too_high)))
+    return verdicts

@@ -1,0 +1,123 @@
+"""A whole measurement.yml, and the references between its parts."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from measurement.config.base import Name, Settings, Zone
+from measurement.config.metrics import Metric
+from measurement.config.sources import Source
+from measurement.errors import suggest
+from measurement.studies import parse_study
+from measurement.studies.spec import Needs, StudySpec
+
+Schema = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Study = Annotated[SerializeAsAny[StudySpec], BeforeValidator(parse_study)]
+
+
+class WarehouseSettings(Settings):
+    url: str | None = None
+    spark: str | None = None
+    spark_config: dict[str, str] = {}
+    results_schema: Schema = "results"
+    memory_limit: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MG]i?B$")] | None = None
+
+    @model_validator(mode="after")
+    def _one_engine(self) -> Self:
+        if self.url is not None and self.spark is not None:
+            raise ValueError("Give either `url` or `spark`.")
+        if self.spark_config and self.spark is None:
+            raise ValueError("`spark_config` needs `spark`.")
+        return self
+
+
+class Owner(Settings):
+    notify: list[str] = []
+
+
+class Config(Settings):
+    warehouse: WarehouseSettings = WarehouseSettings()
+    timezone: Zone = "UTC"
+    owners: dict[Name, Owner] = {}
+    sources: dict[Name, Source] = Field(min_length=1, max_length=100)
+    metrics: dict[Name, Metric] = {}
+    studies: dict[Name, Study] = Field(min_length=1, max_length=1000)
+
+    def problems(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """References that lead nowhere, each with the path of its key."""
+        owned: dict[str, dict[str, Any]] = {"sources": self.sources, "studies": self.studies}
+        for section, entries in owned.items():
+            for name, entry in entries.items():
+                if entry.owner and entry.owner not in self.owners:
+                    hint = suggest(entry.owner, self.owners)
+                    yield (section, name, "owner"), f"{entry.owner!r} is not in `owners`. {hint}"
+        plain = [name for name, metric in self.metrics.items() if not metric.ratio]
+        faults = [
+            (("metrics", name, "ratio"), f"{part!r} is not an event or column metric. {hint}")
+            for name, metric in self.metrics.items()
+            for part in metric.ratio or ()
+            if part not in plain and (hint := suggest(part, plain))
+        ]
+        yield from faults
+        if not faults:
+            for name, study in self.studies.items():
+                for key, message in study.problems(self):
+                    yield ("studies", name, key), message
+
+    def parts(self, metric: str) -> dict[str, Metric]:
+        """The event and column metrics that a metric is made of."""
+        return {name: self.metrics[name] for name in self.metrics[metric].ratio or [metric]}
+
+    def needs(self, study: str) -> Needs:
+        return self.studies[study].needs(study, self)
+
+    def sources_of(self, study: str) -> list[str]:
+        """The sources that may hold rows for a study."""
+        topics = self.needs(study).topics
+        return [
+            name
+            for name, source in self.sources.items()
+            if source.role in topics and source.only_topic in {None, *topics[source.role]}
+        ]
+
+    def definition(self, study: str) -> dict[str, Any]:
+        """All that a study's numbers depend on. It holds no URL, and so no secret."""
+        spec = self.studies[study]
+        metrics = [name for metric in spec.metrics for name in (metric, *self.parts(metric))]
+
+        def plain(settings: Settings) -> dict[str, Any]:
+            return settings.model_dump(mode="json", exclude_defaults=True, exclude={"owner"})
+
+        return {
+            "timezone": self.timezone,
+            "study": plain(spec),
+            "metrics": {name: plain(self.metrics[name]) for name in metrics},
+            "sources": {name: plain(self.sources[name]) for name in self.sources_of(study)},
+        }
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    config: Config
+
+    @property
+    def work_folder(self) -> Path:
+        """Holds only what can be made again."""
+        folder = self.folder / ".measure"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def key_of(name: str) -> int:
+    """A stable number for a name, so that users' text stays out of generated SQL."""
+    return int(digest(name)[:13], 16)

@@ -1,0 +1,67 @@
+"""Where a role's rows are, and how they are spelled."""
+
+import codecs
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from measurement.config.base import Name, Settings, Zone
+from measurement.config.roles import ROLES
+from measurement.errors import suggest
+
+_FILE_SETTINGS = {"encoding", "decimal", "date_order"}
+
+
+class Source(Settings):
+    role: str
+    file: str | None = None
+    table: str | None = None
+    columns: dict[Name, Name] = {}
+    constants: dict[Name, Name] = {}
+    timezone: Zone | None = None
+    owner: Name | None = None
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["day_first", "month_first"] | None = None
+    max_missing_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    max_silent_days: Annotated[int, Field(ge=0)] | None = None
+
+    @field_validator("role")
+    @classmethod
+    def _known_role(cls, role: str) -> str:
+        if role not in ROLES:
+            raise ValueError(f"{role!r} is not a role. {suggest(role, ROLES)}")
+        return role
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not an encoding; try cp1252 or utf-16.") from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        role = ROLES[self.role]
+        if (self.file is None) == (self.table is None):
+            raise ValueError("Give either `file` or `table`.")
+        if self.table and (misplaced := _FILE_SETTINGS & self.model_fields_set):
+            raise ValueError(f"`{min(misplaced)}` applies to a file, not to a table. Remove it.")
+        for name in self.columns:
+            if name not in role.fields and not role.has_attributes:
+                raise ValueError(
+                    f"columns: the role {self.role} has no {name!r}. {suggest(name, role.fields)}"
+                )
+        for name in self.constants:
+            if name != role.topic or name in self.columns:
+                allowed = f"only {role.topic!r}, unless it is mapped" if role.topic else "no column"
+                raise ValueError(f"constants: in the role {self.role}, {allowed} can be constant.")
+        if role.topic is None and self.max_silent_days is not None:
+            raise ValueError(f"The role {self.role} has no times, so remove `max_silent_days`.")
+        return self
+
+    @property
+    def only_topic(self) -> str | None:
+        """The one event or experiment that every row is about, if the settings say so."""
+        return next(iter(self.constants.values()), None)

@@ -1,0 +1,1 @@
+"""The result tables: their definition, and how rows get into them."""

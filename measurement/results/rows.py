@@ -1,0 +1,39 @@
+"""Findings as rows of the result tables."""
+
+from typing import Any
+
+from measurement.studies.findings import Estimate, Verdict
+
+Row = dict[str, Any]
+
+
+def estimate_row(found: Estimate, kind: str, evidence: str) -> Row:
+    return {
+        "kind": kind,
+        "metric": found.metric,
+        "treatment": found.treatment,
+        "segment": found.segment,
+        "estimand": found.estimand,
+        "method": found.method,
+        "is_headline": found.is_headline,
+        **vars(found.numbers),
+        "interval_kind": found.interval_kind,
+        "evidence": evidence,
+        "status": found.status,
+        "reason": " ".join(found.reasons) or None,
+    }
+
+
+def check_row(verdict: Verdict) -> Row:
+    found = verdict.diagnostic
+    return {
+        "suite": found.suite,
+        "check_name": found.check,
+        "subject": found.subject,
+        "source": found.source,
+        "status": "passed" if verdict.passed else "failed",
+        "observed": found.observed,
+        "expected": verdict.expected,
+        "assumption": found.assumption,
+        "detail": None if verdict.passed else found.detail,
+    }

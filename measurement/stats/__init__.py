@@ -1,0 +1,1 @@
+"""Pure numerics: nothing here reads a file, a warehouse or a configuration."""

@@ -1,0 +1,78 @@
+"""The delta method for smooth functions of the feature means of two independent arms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from measurement.stats.moments import Floats, Moments
+
+CONTROL, TREATED = 0, 1
+# What is left of a quantity, as a share of its terms, when they cancel but for rounding.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A statistic's value, and its gradient in the means: one row for each arm."""
+
+    value: float
+    gradient: Floats
+
+    def __add__(self, other: "Linear") -> "Linear":
+        return Linear(self.value + other.value, self.gradient + other.gradient)
+
+    def __sub__(self, other: "Linear") -> "Linear":
+        gap = self.value - other.value
+        cancelled = abs(gap) <= 1e-14 * abs(self.value)
+        return Linear(0.0 if cancelled else gap, self.gradient - other.gradient)
+
+    def __mul__(self, other: "Linear | float") -> "Linear":
+        if not isinstance(other, Linear):
+            return Linear(self.value * other, self.gradient * other)
+        gradient = self.gradient * other.value + other.gradient * self.value
+        return Linear(self.value * other.value, gradient)
+
+    def __truediv__(self, other: "Linear") -> "Linear":
+        ratio = self.value / other.value
+        return Linear(ratio, (self.gradient - other.gradient * ratio) / other.value)
+
+
+@dataclass(frozen=True)
+class TwoArms:
+    control: Moments
+    treated: Moments
+
+    def __getitem__(self, arm: int) -> Moments:
+        return (self.control, self.treated)[arm]
+
+    @property
+    def sizes(self) -> Floats:
+        return np.array([self.control.n, self.treated.n], dtype=float)
+
+    def mean(self, arm: int, feature: int) -> Linear:
+        gradient = np.zeros((2, len(self.control.mean)))
+        gradient[arm, feature] = 1
+        return Linear(float(self[arm].mean[feature]), gradient)
+
+    def pooled_mean(self, feature: int) -> Linear:
+        control, treated = map(float, self.sizes / self.sizes.sum())
+        return self.mean(CONTROL, feature) * control + self.mean(TREATED, feature) * treated
+
+    def covariances(self, statistics: Sequence[Linear]) -> Floats:
+        """Each arm's contribution to the statistics' covariance matrix, as [arm, i, j]."""
+        return np.stack([self._covariance(arm, statistics) for arm in (CONTROL, TREATED)])
+
+    def variances(self, statistic: Linear) -> Floats:
+        return self.covariances([statistic])[:, 0, 0]
+
+    def _covariance(self, arm: int, statistics: Sequence[Linear]) -> Floats:
+        moments = self[arm]
+        gradients = np.stack([statistic.gradient[arm] for statistic in statistics])
+        result: Floats = gradients @ moments.covariance @ gradients.T
+        # Rounding must not pass for variance: neither from terms that cancel, nor from a constant.
+        size = np.abs(gradients)
+        noise = ROUNDING * (size @ np.sqrt(np.abs(moments.covariance.diagonal()))) ** 2
+        noise += (1e-14 * size @ np.abs(moments.mean)) ** 2
+        varies = result.diagonal() > noise
+        return result * np.outer(varies, varies) / moments.n

@@ -1,0 +1,97 @@
+"""Counts, means and covariances that can be merged without loss of precision."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
+
+Floats = NDArray[np.float64]
+_StoredFloats = Annotated[
+    Floats,
+    PlainValidator(lambda values: np.asarray(values, dtype=float)),
+    PlainSerializer(lambda values: values.tolist()),
+]
+
+# Only scarcity matters, so counting the values that are not zero stops here.
+PLENTY = 100
+_CELLS_PER_CHUNK = 2**19
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A summary of `n` rows of some features. `scatter` sums the products of their deviations."""
+
+    n: int
+    mean: _StoredFloats
+    scatter: _StoredFloats
+    nonzero: _StoredFloats
+
+    @classmethod
+    def empty(cls, width: int) -> Self:
+        return cls(0, np.zeros(width), np.zeros((width, width)), np.zeros(width))
+
+    @property
+    def covariance(self) -> Floats:
+        return self.scatter / (self.n - 1)
+
+    def select(self, features: Sequence[int]) -> "Moments":
+        picked = list(features)
+        scatter = self.scatter[np.ix_(picked, picked)]
+        return Moments(self.n, self.mean[picked], scatter, self.nonzero[picked])
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not self.n or not other.n:
+            return self if self.n else other
+        n = self.n + other.n
+        gap = other.mean - self.mean
+        return Moments(
+            n,
+            self.mean + gap * (other.n / n),
+            self.scatter + other.scatter + np.outer(gap, gap) * (self.n * other.n / n),
+            np.minimum(self.nonzero + other.nonzero, PLENTY),
+        )
+
+
+def grouped_moments(
+    columns: Callable[[slice], Sequence[Floats]], width: int, group: NDArray[np.integer], groups: int
+) -> list[Moments]:
+    """Moments for each group, from `columns(rows)`, in chunks small enough to stay in cache."""
+    step = max(_CELLS_PER_CHUNK // width, 4096)
+    starts = range(0, len(group), step)
+
+    # Gaps and infinities come out as NaN, for the caller to notice.
+    @np.errstate(invalid="ignore", over="ignore")
+    def summarise(own_starts: range) -> list[Moments]:
+        totals = [Moments.empty(width)] * groups
+        buffer = np.empty((width, step))
+        for start in own_starts:
+            rows = slice(start, start + step)
+            order = np.argsort(group[rows], kind="stable")
+            for column, target in zip(columns(rows), buffer, strict=True):
+                column.take(order, out=target[: len(order)], mode="clip")
+            edges = np.searchsorted(group[rows][order], np.arange(groups + 1))
+            for index, (first, last) in enumerate(pairwise(edges)):
+                if last > first:
+                    totals[index] += _summarise_in_place(buffer[:, first:last], totals[index])
+        return totals
+
+    workers = max(min(os.cpu_count() or 1, 8, len(starts)), 1)
+    with ThreadPoolExecutor(workers) as pool:
+        parts = list(pool.map(summarise, [starts[worker::workers] for worker in range(workers)]))
+    with np.errstate(invalid="ignore", over="ignore"):
+        return [sum(summaries, Moments.empty(width)) for summaries in zip(*parts, strict=True)]
+
+
+def _summarise_in_place(values: Floats, so_far: Moments) -> Moments:
+    nonzero = np.zeros(len(values))
+    for feature in np.flatnonzero(so_far.nonzero < PLENTY):
+        nonzero[feature] = min(np.count_nonzero(values[feature]), PLENTY)
+    mean = values.mean(axis=1)
+    values -= mean[:, None]
+    return Moments(values.shape[1], mean, values @ values.T, nonzero)

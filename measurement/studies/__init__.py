@@ -1,0 +1,25 @@
+"""The kinds of study. Each is a folder here with a `spec` module and a `kind` module."""
+
+import pkgutil
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from measurement.errors import suggest
+
+if TYPE_CHECKING:
+    from measurement.studies.kind import Kind
+
+KINDS = sorted(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
+
+
+def parse_study(settings: Any) -> Any:
+    kind = settings.get("kind") if isinstance(settings, dict) else None
+    if kind not in KINDS:
+        raise ValueError(f"`kind` is missing or unknown. {suggest(str(kind), KINDS)}")
+    return import_module(f"{__name__}.{kind}.spec").Spec.model_validate(settings)
+
+
+def load_kind(name: str) -> "Kind[Any]":
+    """Imports a kind's numerics, which reading the configuration does not need."""
+    kind: Kind[Any] = import_module(f"{__name__}.{name}.kind").KIND
+    return kind

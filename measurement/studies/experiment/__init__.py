@@ -1,0 +1,1 @@
+"""Randomised experiments, with variance reduction and trigger analysis."""

@@ -1,0 +1,223 @@
+"""Turns a metric into the statistics that the methods compare between arms.
+
+A triggered metric is split in two: the part that the treatment can reach, and the complement,
+which holds only noise. docs/experiments.md gives each split.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from measurement.errors import InputError
+from measurement.studies.experiment.features import Feature, category, column, filled, present
+from measurement.studies.experiment.spec import MOST_COVARIATES
+
+
+@dataclass(frozen=True)
+class Level:
+    """An arm's mean of `top`, or its ratio of totals `top` / `bottom`."""
+
+    top: Feature
+    bottom: Feature | None = None
+    # `bottom` flags the units that count, so this is a plain mean over them.
+    flags_units: bool = False
+
+
+@dataclass(frozen=True)
+class Split:
+    triggered: Feature
+    untriggered: Feature
+    # Adds to `untriggered` to give the whole. It differs from `triggered` only for `any`.
+    reachable: Feature
+
+
+@dataclass(frozen=True)
+class Part:
+    """An event or column metric: a metric of its own, or one side of a ratio."""
+
+    name: str
+    value: Feature
+    known: Feature | None = None
+    before: Feature | None = None
+    split: Split | None = None
+
+    def split_by_unit(self, triggered: Feature) -> "Part":
+        inside = self.value * triggered
+        return replace(self, split=Split(inside, self.value * triggered.zero, inside))
+
+
+@dataclass(frozen=True)
+class TriggerDesign:
+    reachable: Level
+    complement: Level
+    # Measured on the triggered units alone.
+    on_triggered: Level
+    # The dilution formula is this level's difference, times the pooled `rate` if there is one.
+    formula: Level
+    rate: Level | None
+    untriggered: Level
+    rates: dict[str, Level]
+    denominator: Level | None
+
+
+@dataclass(frozen=True)
+class Design:
+    metric: str
+    response: Level
+    pre_period: dict[str, Level] = field(default_factory=dict)
+    attributes: dict[str, Level] = field(default_factory=dict)
+    trigger: TriggerDesign | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def covariates(self) -> dict[str, Level]:
+        return self.pre_period | self.attributes
+
+    @cached_property
+    def features(self) -> dict[Feature, int]:
+        """Each feature's place in this metric's moments."""
+        used = [part for level in self._levels() for part in (level.top, level.bottom) if part]
+        return {feature: place for place, feature in enumerate(dict.fromkeys(used))}
+
+    def _levels(self) -> Iterator[Level]:
+        yield self.response
+        yield from self.covariates.values()
+        if self.trigger:
+            yield from self.trigger.rates.values()
+            yield from (each for each in vars(self.trigger).values() if isinstance(each, Level))
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column that describes the units, as it was found."""
+
+    name: str
+    column: str
+    has_gaps: bool = False
+    categories: list[str] | None = None
+
+    def part(self, name: str, *, missing_is_zero: bool = False) -> Part:
+        if not self.has_gaps:
+            return Part(name, column(self.column))
+        return Part(name, filled(self.column), None if missing_is_zero else present(self.column))
+
+    def levels(self) -> dict[str, Level]:
+        if self.categories is not None:
+            # One category, or the missing ones, serves as the reference.
+            labels = sorted(self.categories)[0 if self.has_gaps else 1 :]
+            return {f"{self.name} = {each}": Level(category(self.column, each)) for each in labels}
+        if not self.has_gaps:
+            return {self.name: Level(column(self.column))}
+        # With the flag beside it, the value that fills the gaps makes no difference.
+        known = Level(present(self.column))
+        return {f"{self.name} is known": known, self.name: Level(filled(self.column))}
+
+
+def attribute_levels(attributes: Sequence[Attribute]) -> dict[str, Level]:
+    levels = {name: level for each in attributes for name, level in each.levels().items()}
+    if len(levels) > MOST_COVARIATES:
+        widest = max(attributes, key=lambda each: len(each.categories or ()))
+        raise InputError(
+            f"The covariates make more than {MOST_COVARIATES} columns, with one for each category. "
+            f"Group the values of {widest.name!r}, or remove it from `covariates`."
+        )
+    return levels
+
+
+def design_metric(
+    metric: str,
+    parts: Sequence[Part],
+    *,
+    per_unit: bool = False,
+    attributes: dict[str, Level],
+    triggered: Feature | None = None,
+) -> Design:
+    """`parts` is the metric itself, or its numerator and denominator."""
+    flags = [part.known for part in parts if part.known]
+    known = flags[0] * flags[-1] if flags else None
+    if not triggered or not all(part.split for part in parts):
+        parts = [replace(part, split=None) for part in parts]
+    pre_period = {f"pre-period {part.name}": Level(part.before) for part in parts if part.before}
+    top, bottom = parts[0], parts[-1]
+    if len(parts) == 1:
+        response, trigger = _additive(top, known, triggered)
+    elif per_unit:
+        response, trigger = _mean_of_ratios(top, bottom, known, triggered)
+        if top.before and bottom.before:
+            pre_period = {
+                f"pre-period {metric}": Level(top.before / bottom.before),
+                f"any pre-period {bottom.name}": Level(bottom.before.nonzero),
+            }
+    else:
+        response, trigger = _ratio_of_totals(top, bottom, known, triggered)
+    return Design(metric, response, pre_period, attributes, trigger)
+
+
+Designed = tuple[Level, TriggerDesign | None]
+
+
+def _mean(feature: Feature, among: Feature | None) -> Level:
+    return Level(feature * among, among, flags_units=among is not None)
+
+
+def _additive(part: Part, known: Feature | None, triggered: Feature | None) -> Designed:
+    response = _mean(part.value, known)
+    if not part.split or not triggered:
+        return response, None
+    rate, untriggered = _mean(triggered, known), _mean(part.split.untriggered, known)
+    return response, TriggerDesign(
+        reachable=_mean(part.split.reachable, known),
+        complement=untriggered,
+        on_triggered=_mean(part.split.triggered, known),
+        formula=_mean(part.split.reachable, triggered * known),
+        rate=rate,
+        untriggered=untriggered,
+        rates={"trigger_rate": rate},
+        denominator=None,
+    )
+
+
+def _mean_of_ratios(
+    top: Part, bottom: Part, known: Feature | None, triggered: Feature | None
+) -> Designed:
+    defined = bottom.value.nonzero * known
+    response = _mean(top.value / bottom.value, defined)
+    if not top.split or not bottom.split or not triggered:
+        return response, None
+    reachable = _mean(top.split.reachable / bottom.value, defined)
+    inside = top.split.triggered / bottom.split.triggered
+    return response, TriggerDesign(
+        reachable=reachable,
+        complement=_mean(top.split.untriggered / bottom.value, defined),
+        on_triggered=_mean(inside, bottom.split.triggered.nonzero * known),
+        formula=reachable,
+        rate=None,
+        untriggered=_mean(top.split.untriggered / bottom.split.untriggered, defined),
+        rates={
+            "trigger_rate": _mean(bottom.split.reachable / bottom.value, defined),
+            "always_triggered": _mean(bottom.split.untriggered.zero, defined),
+        },
+        denominator=_mean(bottom.value, known),
+    )
+
+
+def _ratio_of_totals(
+    top: Part, bottom: Part, known: Feature | None, triggered: Feature | None
+) -> Designed:
+    def ratio(numerator: Feature, denominator: Feature) -> Level:
+        return Level(numerator * known, denominator * known)
+
+    response = ratio(top.value, bottom.value)
+    if not top.split or not bottom.split or not triggered:
+        return response, None
+    rate = ratio(bottom.split.reachable, bottom.value)
+    return response, TriggerDesign(
+        reachable=ratio(top.split.reachable, bottom.value),
+        complement=ratio(top.split.untriggered, bottom.value),
+        on_triggered=ratio(top.split.triggered, bottom.split.triggered),
+        formula=ratio(top.split.reachable, bottom.split.reachable),
+        rate=rate,
+        untriggered=ratio(top.split.untriggered, bottom.split.untriggered),
+        rates={"trigger_rate": rate},
+        denominator=_mean(bottom.value, known),
+    )

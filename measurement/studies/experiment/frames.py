@@ -1,0 +1,249 @@
+"""The experiment readout for a pandas DataFrame with one row for each unit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from measurement.checks.gate import gate
+from measurement.checks.suites import judge_directly
+from measurement.config.metrics import Metric
+from measurement.errors import InputError, suggest
+from measurement.results.notebook import Result
+from measurement.stats.moments import grouped_moments
+from measurement.studies.experiment import diagnostics, methods
+from measurement.studies.experiment.comparison import Inputs, Summary, split_by_metric
+from measurement.studies.experiment.design import (
+    Attribute,
+    Design,
+    Part,
+    Split,
+    attribute_levels,
+    design_metric,
+)
+from measurement.studies.experiment.features import column
+from measurement.studies.experiment.spec import MOST_ARMS, PLANNED_UNITS
+
+Names = str | Sequence[str]
+
+
+def readout(
+    frame: pd.DataFrame,
+    *,
+    arm: str,
+    control: Any,
+    metrics: Names | Mapping[str, str | Mapping[str, Any]],
+    covariates: Names | Mapping[str, Names] | None = None,
+    triggered: str | None = None,
+    triggered_parts: Mapping[str, str] | None = None,
+    allocation: Mapping[Any, float] | None = None,
+    theta: Literal["both", "control"] = "both",
+    confidence: float = 0.95,
+    running: bool = False,
+    planned_units: int = PLANNED_UNITS,
+) -> Result:
+    """Compares every arm with control.
+
+    Args:
+        frame: One row for each unit.
+        arm: The column that names each unit's arm.
+        control: The control arm.
+        metrics: Columns, or a dict from names to columns or to
+            `{"ratio": [numerator, denominator], "per_unit": False}`.
+        covariates: Columns fixed before assignment: a list, or a dict by metric.
+        triggered: The column that flags the units that triggered.
+        triggered_parts: For each metric column, the column with its part from triggered
+            sessions. Without it, all of a triggered unit's outcome counts as triggered.
+        allocation: The planned weight of each arm. With it, the sample ratio is checked.
+        theta: Fit the covariates' weights on both arms, or on control alone.
+        confidence: The level of the intervals.
+        running: Give intervals that stay valid however often they are read.
+        planned_units: Units in two arms together at which those intervals are tightest.
+    """
+    if theta not in ("both", "control") or not 0.5 <= confidence < 1 or planned_units < 10:
+        raise InputError(
+            'theta must be "both" or "control", confidence from 0.5 to under 1, '
+            "and planned_units at least 10."
+        )
+    if triggered_parts and not triggered:
+        raise InputError("triggered_parts needs `triggered`, the column that flags the units.")
+    table = _Columns(frame)
+    codes, labels = _arms(table.series(arm), control)
+    control_name, definitions = str(labels[labels.index(control)]), _definitions(metrics)
+    chosen = _covariates_by_metric(covariates, list(definitions))
+    groups = codes * 2 + (table.flags(triggered) if triggered else 0)
+
+    def summarise() -> list[Summary]:
+        designs = [
+            _design(name, metric, chosen[name], table, triggered, triggered_parts or {})
+            for name, metric in definitions.items()
+        ]
+        return _summaries(designs, table, groups, [str(label) for label in labels])
+
+    # Looking for gaps first would read every column twice, and most frames have none.
+    summaries = summarise()
+    if not all(np.isfinite(m.scatter).all() for s in summaries for ms in s.arms.values() for m in ms):
+        table.find_gaps()
+        summaries = summarise()
+    treatments = sorted({str(label) for label in labels} - {control_name})
+    inputs = Inputs(
+        summaries, control_name, treatments, 1 - confidence, running, planned_units, theta != "both"
+    )
+    tests = diagnostics.moved_covariates(inputs)
+    if allocation:
+        if set(labels) - set(allocation) or min(allocation.values()) <= 0:
+            raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
+        units = dict(zip(labels, np.bincount(codes).tolist(), strict=True))
+        tests.append(diagnostics.sample_ratio(units, allocation))
+    verdicts = judge_directly(diagnostics.share_budget(tests, 0.01))
+    return Result.of("experiment", "randomised", gate(methods.estimate(inputs), verdicts), verdicts)
+
+
+class _Columns:
+    """The frame's columns as arrays, converted once and only when asked for."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
+        self.frame = frame
+        self.arrays: dict[str, Any] = {}
+        self.gaps: dict[str, int] = {}
+
+    def series(self, name: str) -> "pd.Series[Any]":
+        if name not in self.frame:
+            hint = suggest(str(name), map(str, self.frame.columns))
+            raise InputError(f"The frame has no column {name!r}. {hint}")
+        if not isinstance(found := self.frame[name], pd.Series):
+            raise InputError(f"The frame has more than one column named {name!r}.")
+        return found.infer_objects() if found.dtype == object else found
+
+    def number(self, name: str) -> Attribute:
+        if name not in self.arrays:
+            series = self.series(name)
+            if not _is_numeric(series):
+                raise InputError(f"The column {name!r} must hold numbers, not {series.dtype}.")
+            plain = isinstance(series.dtype, np.dtype) and series.dtype != object
+            self.arrays[name] = (
+                series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan)
+            )
+        return Attribute(name, name, has_gaps=name in self.gaps)
+
+    def attribute(self, name: str) -> Attribute:
+        if _is_numeric(series := self.series(name)):
+            return self.number(name)
+        cells = self.arrays[name] = pd.Categorical(series.astype("string"))
+        return Attribute(name, name, bool(cells.isna().any()), list(cells.categories))
+
+    def flags(self, name: str) -> NDArray[np.uint8]:
+        self.number(name)
+        if not np.isin(self.arrays[name], (0, 1)).all():
+            raise InputError(f"The column {name!r} must be true or false for every unit.")
+        return np.asarray(self.arrays[name], dtype=np.uint8)
+
+    def find_gaps(self) -> None:
+        for name, cells in self.arrays.items():
+            if isinstance(cells, np.ndarray):
+                if (np.abs(cells) > 1e100).any():
+                    raise InputError(f"The column {name!r} holds an infinite or absurd value.")
+                if count := int(np.isnan(cells).sum()):
+                    self.gaps[name] = count
+
+
+def _is_numeric(series: "pd.Series[Any]") -> bool:
+    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+    return pd.api.types.infer_dtype(series) in numeric
+
+
+def _arms(series: "pd.Series[Any]", control: Any) -> tuple[NDArray[np.uint8], list[Any]]:
+    codes, found = pd.factorize(series)
+    labels, name = found.tolist(), series.name
+    if len(codes) and codes.min() < 0:
+        raise InputError(f"The column {name!r} is empty for {(codes < 0).sum():,} rows. Drop them.")
+    if not 2 <= len(labels) <= MOST_ARMS:
+        raise InputError(f"The column {name!r} needs 2 to {MOST_ARMS} arms; it has {len(labels):,}.")
+    if control not in labels:
+        raise InputError(f"control={control!r} is not in the column {name!r}, which has {labels}.")
+    return codes.astype(np.uint8), labels
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _definitions(metrics: Names | Mapping[str, Any]) -> dict[str, Metric]:
+    given = metrics if isinstance(metrics, Mapping) else {name: name for name in _listed(metrics)}
+    try:
+        definitions = {
+            name: Metric.model_validate({"column": form} if isinstance(form, str) else form)
+            for name, form in given.items()
+        }
+    except ValidationError:
+        definitions = {}
+    if not definitions or any(metric.event for metric in definitions.values()):
+        raise InputError(
+            "metrics must be column names, or a dict from names to a column or to "
+            '{"ratio": [numerator, denominator], "per_unit": False}.'
+        )
+    return definitions
+
+
+def _covariates_by_metric(
+    covariates: Names | Mapping[str, Names] | None, metrics: list[str]
+) -> dict[str, list[str]]:
+    if not isinstance(covariates, Mapping):
+        return dict.fromkeys(metrics, [] if covariates is None else _listed(covariates))
+    for name in covariates.keys() - metrics:
+        raise InputError(f"covariates names {name!r}, which is no metric. {suggest(name, metrics)}")
+    return {name: _listed(covariates.get(name, ())) for name in metrics}
+
+
+def _design(
+    name: str,
+    metric: Metric,
+    covariates: list[str],
+    table: _Columns,
+    triggered: str | None,
+    triggered_parts: Mapping[str, str],
+) -> Design:
+    parts, notes = [], []
+    for source in metric.ratio or [str(metric.column)]:
+        if source in covariates:
+            raise InputError(f"{source!r} is an outcome, so it cannot be a covariate.")
+        part = table.number(source).part(source, missing_is_zero=metric.missing == "zero")
+        if part.known:
+            notes.append(f"{table.gaps[source]:,} units with no {source} are left out.")
+        if triggered_parts:
+            if source not in triggered_parts:
+                raise InputError(f"triggered_parts needs an entry for the column {source!r}.")
+            inside = table.number(triggered_parts[source]).part(source).value
+            part = replace(part, split=Split(inside, part.value - inside, inside))
+        elif triggered:
+            part = part.split_by_unit(column(triggered))
+        parts.append(part)
+    design = design_metric(
+        name,
+        parts,
+        per_unit=metric.per_unit,
+        attributes=attribute_levels([table.attribute(each) for each in covariates]),
+        triggered=column(triggered) if triggered else None,
+    )
+    return replace(design, notes=tuple(notes))
+
+
+def _summaries(
+    designs: list[Design], table: _Columns, groups: NDArray[np.integer], arms: list[str]
+) -> list[Summary]:
+    features = list(dict.fromkeys(feature for design in designs for feature in design.features))
+    moments = grouped_moments(
+        lambda rows: [feature.values(table.arrays, rows) for feature in features],
+        len(features),
+        groups,
+        2 * len(arms),
+    )
+    return split_by_metric(
+        designs, features, dict(zip(arms, zip(moments[::2], moments[1::2], strict=True), strict=True))
+    )

@@ -1,0 +1,196 @@
+"""The experiment's methods, each with the assumptions that it rests on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from math import sqrt
+
+import numpy as np
+
+from measurement.stats.adjustment import Adjustment
+from measurement.stats.delta import CONTROL, Linear
+from measurement.stats.intervals import Looks, ratio_interval
+from measurement.stats.moments import Floats
+from measurement.studies.experiment.comparison import Comparison, Inputs, Sample
+from measurement.studies.experiment.design import Level
+from measurement.studies.findings import Estimate, Numbers
+
+# Assumptions: the treatment does not move the covariates, who or what triggers, the untriggered
+# complement, or a ratio's denominator.
+COVARIATES, TRIGGER, COMPLEMENT, DENOMINATOR = "covariates", "trigger", "complement", "denominator"
+
+PREFERENCE = {"unadjusted": 0, "cuped": 1, "dilution": None, "trigger_vr": 2, "diluted_vr": 3}
+FEW_UNITS, FEW_ACTIVE_UNITS = 30, 10
+
+
+@dataclass(frozen=True)
+class Method:
+    """The effect is Δ`response` × the pooled `rate`, less θ · Δ`covariates`."""
+
+    estimand: str
+    name: str
+    sample: Sample
+    metric: Level
+    response: Level
+    rate: Level | None = None
+    covariates: dict[str, Level] = field(default_factory=dict)
+    rests_on: tuple[str, ...] = ()
+    # Fewer units inform a triggered method than the sample holds.
+    informed_by: Floats | None = None
+
+
+def estimate(inputs: Inputs) -> list[Estimate]:
+    rows = []
+    for comparison in inputs.comparisons():
+        plain_error: dict[str, float | None] = {}
+        for method in _methods(comparison):
+            row = _apply(method, comparison, inputs)
+            reference = plain_error.setdefault(method.estimand, row.numbers.std_error)
+            rows.append(_against_unadjusted(row, reference))
+    return rows
+
+
+def _methods(comparison: Comparison) -> Iterator[Method]:
+    design, trigger = comparison.design, comparison.design.trigger
+    adjusted = (COVARIATES,) if design.covariates else ()
+
+    def with_and_without_cuped(plain: Method) -> Iterator[Method]:
+        yield plain
+        if adjusted:
+            rests_on = plain.rests_on + adjusted
+            yield replace(plain, name="cuped", covariates=design.covariates, rests_on=rests_on)
+
+    overall = Method("overall", "unadjusted", comparison.everyone, design.response, design.response)
+    yield from with_and_without_cuped(overall)
+    if not trigger:
+        return
+    reached = replace(
+        overall, rests_on=(TRIGGER, COMPLEMENT), informed_by=comparison.triggered.arms.sizes
+    )
+    diluted = (*reached.rests_on, DENOMINATOR)
+    joined = {"untriggered": trigger.untriggered} | trigger.rates | design.covariates
+    yield replace(
+        reached, name="dilution", response=trigger.formula, rate=trigger.rate, rests_on=diluted
+    )
+    reached = replace(reached, covariates=joined)
+    yield replace(reached, name="trigger_vr", rests_on=reached.rests_on + adjusted)
+    yield replace(reached, name="diluted_vr", response=trigger.reachable, rests_on=diluted + adjusted)
+    inside = trigger.on_triggered
+    yield from with_and_without_cuped(
+        Method("triggered", "unadjusted", comparison.triggered, inside, inside, rests_on=(TRIGGER,))
+    )
+
+
+def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
+    sample, looks = method.sample, inputs.looks(comparison.everyone)
+    row = Estimate(
+        metric=comparison.design.metric,
+        treatment=comparison.treatment,
+        estimand=method.estimand,
+        method=method.name,
+        interval_kind=looks.interval_kind,
+        reasons=comparison.design.notes,
+        rests_on=method.rests_on,
+        preference=PREFERENCE[method.name],
+    )
+
+    def too_few(reason: str) -> Estimate:
+        return replace(row, status="immature", reasons=(reason,))
+
+    if comparison.everyone.arms.sizes.min() < 2:
+        return too_few(inputs.waiting_for)
+    if TRIGGER in method.rests_on and comparison.triggered.arms.sizes.min() < 2:
+        return too_few("Fewer than two units have triggered in an arm.")
+    support = sample.support(method.response)
+    if method.informed_by is not None:
+        support = np.minimum(support, method.informed_by)
+    if support.min() < 2 or not (sample.defines(method.metric) and sample.defines(method.response)):
+        return too_few("Fewer than two units in an arm have a value for the metric.")
+
+    effect = sample.difference(method.response)
+    if method.rate:
+        effect *= sample.level(method.rate, None)
+    differences = sample.differences(method.covariates)
+    adjustment = Adjustment.fit(sample.arms, differences, control_only=inputs.control_theta)
+    effect -= adjustment.correction(effect)
+    # A mean over the flagged units takes Bessel's correction from their count, not the arm's.
+    units, sizes = sample.units(method.response), sample.arms.sizes
+    bessel = np.sqrt(units / (units - 1) * (sizes - 1) / sizes)
+    effect = replace(effect, gradient=effect.gradient * bessel[:, None])
+    if not (noise := adjustment.variance_and_freedom(effect, support)):
+        return too_few(f"There are too few units to fit {len(adjustment.differences)} covariates.")
+
+    # What both arms together would have shown under control.
+    treated_share = float(sizes[1] / sizes.sum())
+    imbalance = adjustment.correction(sample.difference(method.metric))
+    baseline = sample.level(method.metric, CONTROL) + imbalance * treated_share
+    n_control, n_treated = map(int, sample.units(method.metric))
+    numbers = _infer(sample, effect, baseline, *noise, looks)
+    warnings = tuple(_warnings(support, sample.active(method.response), noise[0]))
+    return replace(
+        row,
+        numbers=replace(numbers, n_treated=n_treated, n_control=n_control),
+        status="warning" if warnings else "ok",
+        reasons=(*warnings, *_dropped(method, adjustment), *row.reasons),
+    )
+
+
+def _infer(
+    sample: Sample, effect: Linear, baseline: Linear, variance: float, freedom: float, looks: Looks
+) -> Numbers:
+    error = sqrt(variance)
+    numbers = Numbers(
+        estimate=effect.value,
+        std_error=error,
+        baseline=baseline.value,
+        relative_lift=effect.value / baseline.value if baseline.value else None,
+    )
+    if not error:
+        return numbers
+    critical = looks.critical_value(freedom)
+    joint = sample.arms.covariances([effect, baseline]).sum(axis=0)
+    relative = None
+    if baseline.value:
+        variances, covariance = (variance, float(joint[1, 1])), float(joint[0, 1])
+        relative = ratio_interval(effect.value, baseline.value, variances, covariance, critical)
+    return replace(
+        numbers,
+        ci_lower=effect.value - critical * error,
+        ci_upper=effect.value + critical * error,
+        p_value=looks.p_value(effect.value / error, freedom),
+        relative_ci_lower=relative[0] if relative else None,
+        relative_ci_upper=relative[1] if relative else None,
+    )
+
+
+def _warnings(support: Floats, active: Floats, variance: float) -> Iterator[str]:
+    if support.min() < FEW_UNITS:
+        yield f"Small sample: an arm has {support.min():.0f} units, so the interval is approximate."
+    elif active.min() < FEW_ACTIVE_UNITS:
+        yield (
+            f"Rare outcome: it is non-zero for {active.min():.0f} units of an arm, "
+            "so the interval is approximate."
+        )
+    if not variance:
+        yield "Nothing varies between units, so there is no interval or p-value."
+
+
+def _dropped(method: Method, adjustment: Adjustment) -> Iterator[str]:
+    empty = [name for name, level in method.covariates.items() if not method.sample.defines(level)]
+    if constant := empty + adjustment.constant:
+        yield f"Dropped covariates that are empty or constant: {', '.join(constant)}."
+    if adjustment.redundant:
+        yield f"Dropped redundant covariates: {', '.join(adjustment.redundant)}."
+    if method.covariates and not adjustment.differences and method.response == method.metric:
+        yield "No covariate is left, so this is the unadjusted result."
+
+
+def _against_unadjusted(row: Estimate, plain_error: float | None) -> Estimate:
+    numbers = row.numbers
+    if not plain_error or numbers.std_error is None:
+        return row
+    reach_only = COMPLEMENT in row.rests_on
+    if reach_only and not numbers.std_error and abs(numbers.estimate or 0) < 1e-9 * plain_error:
+        reason = "The trigger fixes this metric, so the method would assume its own answer."
+        return replace(row, numbers=Numbers(), status="immature", reasons=(reason,))
+    reduction = 1 - (numbers.std_error / plain_error) ** 2
+    return replace(row, numbers=replace(numbers, variance_reduction=reduction))

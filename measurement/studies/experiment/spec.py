@@ -1,0 +1,91 @@
+"""The settings of an experiment."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from measurement.config.base import Days, Name, Settings
+from measurement.config.metrics import Metric
+from measurement.errors import suggest
+from measurement.studies.spec import Needs, StudySpec
+
+if TYPE_CHECKING:
+    from measurement.config.project import Config
+
+MOST_ARMS = 100
+MOST_EVENTS = 100
+# After each category has become a column of its own.
+MOST_COVARIATES = 100
+PLANNED_UNITS = 20_000
+
+Scope = Literal["unit", "onward", "session"]
+Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
+
+
+class Trigger(Settings):
+    event: Name
+    scope: Scope = "unit"
+
+
+class Spec(StudySpec):
+    control: Name
+    experiment_id: Name | None = None
+    start: Day | None = None
+    end: Day | None = None
+    allocation: (
+        Annotated[
+            dict[Name, Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=MOST_ARMS)
+        ]
+        | None
+    ) = None
+    window_days: Days | None = None
+    pre_days: Annotated[int, Field(ge=0, le=3660)] = 0
+    covariates: list[Name] = Field([], max_length=MOST_COVARIATES)
+    trigger: Trigger | None = None
+    theta: Literal["both", "control"] = "both"
+    planned_units: Annotated[int, Field(ge=10)] = PLANNED_UNITS
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.start and self.end and self.end < self.start:
+            raise ValueError(f"`end` ({self.end}) is before `start` ({self.start}).")
+        if self.allocation and self.control not in self.allocation:
+            hint = suggest(self.control, self.allocation)
+            raise ValueError(f"`control` ({self.control!r}) is not in `allocation`. {hint}")
+        return self
+
+    def parts(self, config: "Config") -> dict[str, Metric]:
+        return {name: part for each in self.metrics for name, part in config.parts(each).items()}
+
+    def events(self, config: "Config") -> list[str]:
+        """The events that the metrics count. An event's place here is its slot in the marts."""
+        return list(dict.fromkeys(part.event for part in self.parts(config).values() if part.event))
+
+    def needs(self, name: str, config: "Config") -> Needs:
+        topics = {"assignments": {self.experiment_id or name}}
+        if events := {*self.events(config), *([self.trigger.event] if self.trigger else [])}:
+            topics["events"] = events
+        columns = [part.column for part in self.parts(config).values() if part.column]
+        if attributes := list(dict.fromkeys([*columns, *self.covariates])):
+            topics["units"] = set()
+        return Needs(topics, attributes)
+
+    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+        if unknown := list(super().problems(config)):
+            yield from unknown
+            return
+        roles = {source.role for source in config.sources.values()}
+        for role in self.needs("", config).topics.keys() - roles:
+            yield "kind", f"This study needs a source with `role: {role}`. Add one."
+        for part in self.parts(config).values():
+            if part.column in self.covariates:
+                yield "covariates", f"{part.column!r} is an outcome, so it cannot be a covariate."
+        events = self.events(config)
+        if self.pre_days and not events:
+            yield "pre_days", "Only event metrics have a pre-period. Use `covariates` instead."
+        if self.trigger and self.trigger.scope != "unit" and not events:
+            yield "trigger", "Column metrics have no times or sessions. Use `scope: unit`."
+        if len(events) > MOST_EVENTS:
+            yield "metrics", f"A study can count at most {MOST_EVENTS} different events."

@@ -1,0 +1,82 @@
+"""What every kind of study produces."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["ok", "warning", "blocked", "immature", "error"]
+ALL = "all"
+# Every estimate rests on this assumption: sound sources and a sound design.
+DESIGN = "design"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Numbers:
+    estimate: float | None = None
+    std_error: float | None = None
+    ci_lower: float | None = None
+    ci_upper: float | None = None
+    p_value: float | None = None
+    baseline: float | None = None
+    relative_lift: float | None = None
+    relative_ci_lower: float | None = None
+    relative_ci_upper: float | None = None
+    n_treated: int | None = None
+    n_control: int | None = None
+    variance_reduction: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    metric: str
+    treatment: str
+    segment: str = ALL
+    estimand: str
+    method: str
+    numbers: Numbers = Numbers()
+    interval_kind: str | None = None
+    status: Status = "ok"
+    reasons: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()
+    # Of the methods that hold, the highest is the headline. None is never the headline.
+    preference: int | None = 0
+    is_headline: bool = False
+
+    @property
+    def published(self) -> bool:
+        return self.status in ("ok", "warning")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostic:
+    """One measured value, which the expectation named `check` judges."""
+
+    suite: str
+    check: str
+    observed: float
+    # What was seen and what to do about it, worded for the case that the check fails.
+    detail: str
+    limit: float | None = None
+    subject: str = ALL
+    source: str | None = None
+    # A failure touches estimates that rest on the assumption, of these metrics (none: all).
+    assumption: str = DESIGN
+    metrics: tuple[str, ...] = ()
+    treatment: str = ALL
+
+
+@dataclass(frozen=True)
+class Verdict:
+    diagnostic: Diagnostic
+    passed: bool
+    expected: str
+    warns_the_rest: bool = False
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Rows of a source that met one fate in a study. A source's fates add up to its rows."""
+
+    source: str
+    reason: str
+    rows: int
+    units: int | None = None

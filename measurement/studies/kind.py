@@ -1,0 +1,67 @@
+"""What the pipeline asks of a kind of study."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from measurement.config.project import Config, key_of
+from measurement.sources.bindings import Bindings
+from measurement.sources.profiles import Profile
+from measurement.studies.findings import Diagnostic, Estimate, Exclusion
+from measurement.warehouse.base import Warehouse
+
+Inputs = TypeVar("Inputs")
+
+
+@dataclass(frozen=True)
+class Study:
+    """One study on one day, with its sources as they were found."""
+
+    name: str
+    config: Config
+    as_of: date
+    bindings: Bindings
+
+    @property
+    def key(self) -> int:
+        return key_of(self.name)
+
+    @property
+    def sources(self) -> list[str]:
+        return self.config.sources_of(self.name)
+
+
+@dataclass(frozen=True)
+class Gathered(Generic[Inputs]):
+    inputs: Inputs
+    diagnostics: list[Diagnostic]
+    exclusions: list[Exclusion]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Settings for a simulated project, and its true effects by (study, metric, estimand)."""
+
+    settings: dict[str, dict[str, Any]]
+    truth: dict[tuple[str, str, str], float]
+
+
+@dataclass(frozen=True)
+class Kind(Generic[Inputs]):
+    evidence: str
+    # The estimand that stands for the study when it has no numbers, with its method.
+    placeholder: tuple[str, str]
+    # Compact statistics. They pass between Airflow's tasks as JSON.
+    inputs_type: type[Inputs]
+    # Raises InputError if the study cannot work with the columns that its sources really have.
+    verify: Callable[[Study], None]
+    # The studies as rows of small tables, by table name, for the kind's dbt models.
+    plan: Callable[[list[Study]], dict[str, pa.Table]]
+    gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]
+    estimate: Callable[[Inputs], list[Estimate]]
+    # Writes raw logs into a folder, ending on the given day.
+    simulate: Callable[[Path, date], Simulation]
