@@ -6,11 +6,6 @@ expectations:
     kwargs: {column: has_rows, min_value: 1}
     meta: {check: has_rows}
 
-  - description: Some source has the event.
-    type: expect_column_values_to_be_between
-    kwargs: {column: event_occurs, min_value: 1}
-    meta: {check: event_occurs}
-
   - description: The share of rows that lack a key is within the source's max_missing_share.
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:

@@ -8,6 +8,11 @@ expectations:
     kwargs: {column: units_assigned, min_value: 1}
     meta: {check: units_assigned}
 
+  - description: Some source has each event that the study uses.
+    type: expect_column_values_to_be_between
+    kwargs: {column: event_occurs, min_value: 1}
+    meta: {check: event_occurs}
+
   - description: Every arm in the log is in the allocation.
     type: expect_column_values_to_be_between
     kwargs: {column: undeclared_arms, max_value: 0}

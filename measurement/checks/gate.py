@@ -15,24 +15,33 @@ def gate(estimates: Iterable[Estimate], verdicts: Iterable[Verdict]) -> list[Est
     return [row for methods in groups.values() for row in _with_headline(methods)]
 
 
-def concerns(verdict: Verdict, row: Estimate) -> bool:
+def _concerns(verdict: Verdict, row: Estimate) -> bool:
     found = verdict.diagnostic
     return found.treatment in (ALL, row.treatment) and row.metric in (found.metrics or [row.metric])
 
 
 def withholds(verdict: Verdict, row: Estimate) -> bool:
-    return concerns(verdict, row) and verdict.diagnostic.assumption in (DESIGN, *row.rests_on)
+    return _concerns(verdict, row) and verdict.diagnostic.assumption in (DESIGN, *row.rests_on)
 
 
 def _reasons(verdicts: Iterable[Verdict]) -> tuple[str, ...]:
-    texts = (f"{each.diagnostic.check} failed: {each.diagnostic.detail}" for each in verdicts)
+    texts = (
+        f"{each.diagnostic.check} failed, and is waived {each.waiver}"
+        if each.waiver
+        else f"{each.diagnostic.check} failed: {each.diagnostic.detail}"
+        for each in verdicts
+    )
     return tuple(dict.fromkeys(texts))
 
 
 def _withhold(row: Estimate, failures: Sequence[Verdict]) -> Estimate:
-    if fatal := _reasons(each for each in failures if withholds(each, row)):
+    if fatal := _reasons(each for each in failures if withholds(each, row) and not each.waiver):
         return replace(row, status="blocked", numbers=Numbers(), reasons=fatal)
-    doubts = _reasons(each for each in failures if each.warns_the_rest and concerns(each, row))
+    doubts = _reasons(
+        each
+        for each in failures
+        if withholds(each, row) or (each.warns_the_rest and _concerns(each, row))
+    )
     if doubts and row.published:
         return replace(row, status="warning", reasons=doubts + row.reasons)
     return row

@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import date
 from typing import Annotated
 from zoneinfo import available_timezones
 
@@ -23,6 +24,14 @@ def _known_zone(name: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Days = Annotated[int, Field(ge=1, le=3660)]
+
+
+class Waiver(Settings):
+    """An owner's decision to publish in spite of a check, for as-of dates up to `until`."""
+
+    check: Name
+    reason: Annotated[str, Field(min_length=1, max_length=1000)]
+    until: date
 
 
 def expand(text: str, key: str) -> str:

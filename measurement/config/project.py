@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
+from measurement.checks.suites import load_suite
 from measurement.config.base import Name, Settings, Zone
 from measurement.config.metrics import Metric
 from measurement.config.sources import Source
@@ -56,6 +57,11 @@ class Config(Settings):
                 if entry.owner and entry.owner not in self.owners:
                     hint = suggest(entry.owner, self.owners)
                     yield (section, name, "owner"), f"{entry.owner!r} is not in `owners`. {hint}"
+                checks = load_suite(entry.role if section == "sources" else entry.kind)
+                for waiver in entry.waivers:
+                    if waiver.check not in checks:
+                        hint = suggest(waiver.check, checks)
+                        yield (section, name, "waivers"), f"It has no check {waiver.check!r}. {hint}"
         plain = [name for name, metric in self.metrics.items() if not metric.ratio]
         faults = [
             (("metrics", name, "ratio"), f"{part!r} is not an event or column metric. {hint}")

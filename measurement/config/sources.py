@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from measurement.config.base import Name, Settings, Zone
+from measurement.config.base import Name, Settings, Waiver, Zone
 from measurement.config.roles import ROLES
 from measurement.errors import suggest
 
@@ -20,6 +20,7 @@ class Source(Settings):
     constants: dict[Name, Name] = {}
     timezone: Zone | None = None
     owner: Name | None = None
+    waivers: list[Waiver] = []
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     date_order: Literal["day_first", "month_first"] | None = None

@@ -31,9 +31,10 @@ def check_row(verdict: Verdict) -> Row:
         "check_name": found.check,
         "subject": found.subject,
         "source": found.source,
-        "status": "passed" if verdict.passed else "failed",
+        "status": verdict.status,
         "observed": found.observed,
         "expected": verdict.expected,
         "assumption": found.assumption,
         "detail": None if verdict.passed else found.detail,
+        "waiver": verdict.waiver,
     }

@@ -1,4 +1,4 @@
-"""The stored tables, and the views over them that analysts read.
+"""The stored tables.
 
 Rows are only ever appended. A run's row in `runs` is written last, and the views show only
 rows whose run has one, so a run that stops halfway is never seen.
@@ -22,7 +22,7 @@ SCHEMA_VERSION = 1
 metadata = MetaData()
 
 
-def _columns(kind: type[Any], **comments: str) -> list[Column[Any]]:
+def _columns(kind: type[Any], /, **comments: str) -> list[Column[Any]]:
     return [Column(name, kind, comment=comment) for name, comment in comments.items()]
 
 
@@ -83,7 +83,7 @@ checks = _details(
         check_name="The check.",
         subject="The source, event or covariate that it looked at.",
         source="The source at fault if it fails; NULL for the study's own checks.",
-        status="passed or failed.",
+        status="passed, failed, or waived where an owner chose to publish in spite of it.",
     ),
     *_columns(Double, observed="The measured value; for a statistical test, its p-value."),
     *_columns(
@@ -91,6 +91,7 @@ checks = _details(
         expected="The bound on that value.",
         assumption="What a failure withholds: design for every method, or a narrower assumption.",
         detail="For a failure, what was seen and what to do.",
+        waiver="For a waived check, until when and why.",
         owner="The source's owner, or else the study's.",
     ),
 )
@@ -114,23 +115,75 @@ runs = _details(
     *_columns(
         Text,
         kind="The kind of study.",
-        status="published, immature, blocked, error, or refused where the input was unreadable.",
+        status="published, immature, blocked or error; or, with no results, refused (bad input) "
+        "or failed (the warehouse or a task broke down).",
         reason="For a run that did not publish, why.",
+        computed_by="The run that computed its results: itself, or an earlier one if nothing had "
+        "changed. NULL if it has none.",
         batch_id="Shared by the studies of one command or DAG run.",
         config="The study with its metrics and sources, as JSON.",
         config_hash="A hash of config.",
         package_version="The version of causal-measurement.",
-        source_watermarks="Each source's rows and latest time, as JSON.",
+        code_version="A hash of its code.",
+        source_watermarks="Each source's rows, latest time and checksum, as JSON.",
     ),
     *_columns(BigInteger, seed="The seed of any random numbers; it follows from the study's name."),
     *_columns(DateTime, started_at="In UTC.", finished_at="In UTC."),
 )
 
-versions = Table("versions", metadata, Column("version", BigInteger))
+restatements = _details(
+    "restatements",
+    *_columns(
+        Text,
+        metric="The metric's name.",
+        treatment="The arm that is compared with control.",
+        segment="The units described.",
+        estimand="The quantity estimated.",
+        method="The headline method now.",
+        status="The headline's status now.",
+        previous_status="Its status before.",
+    ),
+    *_columns(Double, estimate="The headline now.", previous_estimate="The headline before."),
+    *_columns(
+        Text,
+        cause="Which of late rows, configuration and code changed for days already reported.",
+        detail="What changed.",
+        previous_run_id="The run that is restated.",
+    ),
+    *_columns(Date, previous_as_of="That run's last day."),
+)
 
-# By table: the view of each study's latest run, and the view of every run.
-VIEWS = {
-    estimates: ("estimates", "estimate_history"),
-    checks: ("checks", "check_history"),
-    exclusions: ("exclusions", "exclusion_history"),
-}
+alerts = Table(
+    "alerts",
+    metadata,
+    *_columns(
+        Text,
+        alert_id="Joins to the deliveries.",
+        scope="source, study or pipeline.",
+        name="The source or study at fault.",
+        event="opened or resolved.",
+        owner="Who is told.",
+        title="The message's title.",
+        body="The message.",
+    ),
+    *_columns(Date, as_of="The last day of the run that raised it."),
+    *_columns(DateTime, raised_at="In UTC."),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    *_columns(Text, alert_id="The alert.", channel="Which of the owner's `notify` URLs, from 1."),
+    *_columns(Boolean, delivered="Whether the service accepted it."),
+    *_columns(DateTime, attempted_at="In UTC."),
+)
+
+# What Airflow's tasks pass on to one another.
+handoffs = Table(
+    "handoffs",
+    metadata,
+    *_columns(Text, batch_id="", step="", study="", payload=""),
+    *_columns(DateTime, written_at=""),
+)
+
+versions = Table("versions", metadata, Column("version", BigInteger))

@@ -70,6 +70,12 @@ class Verdict:
     passed: bool
     expected: str
     warns_the_rest: bool = False
+    # The owner's reason to publish in spite of a failure.
+    waiver: str | None = None
+
+    @property
+    def status(self) -> str:
+        return "passed" if self.passed else "waived" if self.waiver else "failed"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from measurement.config.project import Config, key_of
-from measurement.sources.bindings import Bindings
+from measurement.sources.bindings import Binding, Bindings
 from measurement.sources.profiles import Profile
 from measurement.studies.findings import Diagnostic, Estimate, Exclusion
 from measurement.warehouse.base import Warehouse
@@ -30,9 +30,21 @@ class Study:
     def key(self) -> int:
         return key_of(self.name)
 
-    @property
-    def sources(self) -> list[str]:
-        return self.config.sources_of(self.name)
+    def bound(self, role: str) -> dict[str, Binding]:
+        """The sources of a role that could be read, and may hold rows for this study."""
+        return {
+            name: self.bindings.found[name]
+            for name in self.config.sources_of(self.name)
+            if name in self.bindings.found and self.config.sources[name].role == role
+        }
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A kind's studies for dbt: as rows of small tables, and as the columns that they need."""
+
+    tables: dict[str, pa.Table]
+    layout: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -59,8 +71,8 @@ class Kind(Generic[Inputs]):
     inputs_type: type[Inputs]
     # Raises InputError if the study cannot work with the columns that its sources really have.
     verify: Callable[[Study], None]
-    # The studies as rows of small tables, by table name, for the kind's dbt models.
-    plan: Callable[[list[Study]], dict[str, pa.Table]]
+    plan: Callable[[list[Study]], Plan]
+    # Is given the profiles of just the sources that hold the study's rows.
     gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]
     estimate: Callable[[Inputs], list[Estimate]]
     # Writes raw logs into a folder, ending on the given day.

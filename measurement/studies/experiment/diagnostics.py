@@ -53,7 +53,7 @@ def share_budget(diagnostics: list[Diagnostic], budget: float) -> list[Diagnosti
     rules, tests = load_suite(SUITE), Counter(each.check for each in diagnostics)
     return [
         replace(each, limit=budget * share / tests[each.check])
-        if (share := rules[each.check].budget_share)
+        if each.suite == SUITE and (share := rules[each.check].budget_share)
         else each
         for each in diagnostics
     ]

@@ -1,7 +1,7 @@
 """The settings of an experiment."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from measurement.config.base import Days, Name, Settings
 from measurement.config.metrics import Metric
 from measurement.errors import suggest
-from measurement.studies.spec import Needs, StudySpec
+from measurement.studies.spec import Needs, Period, StudySpec
 
 if TYPE_CHECKING:
     from measurement.config.project import Config
@@ -68,9 +68,19 @@ class Spec(StudySpec):
         if events := {*self.events(config), *([self.trigger.event] if self.trigger else [])}:
             topics["events"] = events
         columns = [part.column for part in self.parts(config).values() if part.column]
-        if attributes := list(dict.fromkeys([*columns, *self.covariates])):
-            topics["units"] = set()
-        return Needs(topics, attributes)
+        if attributes := {*columns, *self.covariates}:
+            topics["units"] = attributes
+        return Needs(topics)
+
+    def period(self, role: str, as_of: date) -> Period:
+        before, after = (self.pre_days, self.window_days or 0) if role == "events" else (0, 0)
+        return Period(
+            self.start - timedelta(before) if self.start else date.min,
+            min(as_of, self.end + timedelta(after)) if self.end else as_of,
+        )
+
+    def is_over(self, as_of: date) -> bool:
+        return self.end is not None and as_of >= self.end + timedelta(self.window_days or 0)
 
     def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
         if unknown := list(super().problems(config)):

@@ -1,0 +1,26 @@
+{# The units whose cohorts this mart has yet to build, each with its study's settings. #}
+{% macro units_to_build(condition) %}
+    select
+        studies.*,
+        missing.version,
+        units.unit_id,
+        units.assigned_at_us,
+        coalesce(units.assigned_at_us + studies.window_us, studies.stop_us) as until_us
+    from {{ ref('exposures') }} as units
+    inner join ({{ missing_from_this(ref('cohorts')) }}) as missing
+        on missing.study_key = units.study_key and missing.cohort_day = units.cohort_day
+    inner join {{ source('config', 'config_experiments') }} as studies
+        on studies.study_key = units.study_key
+    where units.assigned_at_us <= studies.closed_by_us and {{ condition }}
+{% endmacro %}
+
+{# The events that some study uses in the given way, with a number in place of each name. #}
+{% macro keyed_events(use) %}
+    select events.*, names.event_key
+    from {{ ref('stg_distinct_events') }} as events
+    inner join (
+        select distinct event, event_key
+        from {{ source('config', 'config_experiment_events') }}
+        where {{ use }}
+    ) as names on names.event = events.event
+{% endmacro %}

@@ -1,0 +1,48 @@
+version: 2
+
+models:
+  - name: repeated_events
+    description: >
+      The copy that counts of each event id that a source repeats: the last loaded, and otherwise
+      the earliest.
+
+  - name: source_days
+    description: >
+      Counts and a checksum of each source's rows by topic and day. It feeds the health checks and
+      the exclusion counts, and shows which days have changed.
+    columns:
+      - name: day
+        description: Days since 1970 in the project's time zone; NULL for rows with no time.
+
+  - name: exposure_versions
+    description: A hash of each experiment's dates and of the assignments within them.
+
+  - name: exposures
+    description: Each unit's arm and first assignment in each experiment.
+    data_tests:
+      - complete:
+          arguments:
+            columns: [unit_id, arm, assigned_at_us]
+    columns:
+      - name: in_two_arms
+        description: The unit was seen in more than one arm, so no readout counts it.
+      - name: credited_source
+        description: The source whose row is counted as included; the unit's others are repeats.
+
+  - name: cohorts
+    description: The unit of incremental work for triggers and conversions.
+    columns:
+      - name: version
+        data_tests: [unique]
+
+  - name: triggers
+    description: The sessions, or units, that met an experiment's trigger within their window.
+
+  - name: conversions
+    description: >
+      Each unit's event totals in three phases: `pre` before assignment, `triggered`, and the `rest`
+      of its window.
+    data_tests: [current_versions_only]
+
+  - name: unit_attributes
+    description: Each unit's attributes, with a flag on any that its rows disagree about.

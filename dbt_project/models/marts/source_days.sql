@@ -1,0 +1,36 @@
+-- Grain: one source, topic (an event or an experiment) and day.
+{% set plan = layout() %}
+{% set text = dbt.type_string() %}
+
+with source_rows as (
+    select
+        source_key, event as topic, occurred_at_us as time_us, copies, lacks_key,
+        value is null as lacks_value,
+        session_id is null as lacks_session,
+        {{ fingerprint(['unit_id', 'occurred_at_us', 'value', 'session_id']) }} as fingerprint
+    from {{ ref('stg_distinct_events') }}
+    union all
+    select
+        source_key, experiment_id, assigned_at_us, 1, lacks_key, false, false,
+        {{ fingerprint(['unit_id', 'assigned_at_us', 'arm']) }}
+    from {{ ref('stg_assignments') }}
+    union all
+    select
+        source_key, cast(null as {{ text }}), cast(null as bigint), 1, unit_id is null, false, false,
+        {{ fingerprint(['unit_id', 'loaded_at_us'] + plan.attributes | list) }}
+    from {{ ref('stg_units') }}
+)
+
+select
+    source_key,
+    topic,
+    day,
+    cast(sum(copies) as bigint) as n_rows,
+    cast(sum(case when lacks_key then 0 else copies - 1 end) as bigint) as repeats,
+    cast(sum(case when lacks_key then copies else 0 end) as bigint) as missing_keys,
+    {{ count_where('lacks_value') }} as missing_values,
+    {{ count_where('lacks_session') }} as missing_sessions,
+    max(time_us) as latest_us,
+    cast({{ wide_sum('fingerprint') }} % 4611686018427387904 as bigint) as checksum
+from (select *, {{ local_day('time_us', plan.calendar) }} as day from source_rows) as dated
+group by source_key, topic, day

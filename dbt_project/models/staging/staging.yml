@@ -1,0 +1,13 @@
+version: 2
+
+models:
+  - name: stg_assignments
+    description: >
+      Every assignments source under the role's column names. Ids are text, and times are
+      microseconds since 1970 in UTC.
+  - name: stg_events
+    description: Every events source, likewise. A bare date becomes its day's last instant.
+  - name: stg_distinct_events
+    description: The events, with one row for each repeated event id.
+  - name: stg_units
+    description: Every units source, with the attributes that some study uses.

@@ -1,0 +1,160 @@
+"""The `measure` command. Each command imports what it needs, so that --help is instant."""
+
+import logging
+import sys
+import time
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from measurement.errors import MeasurementError
+from measurement.progress import LOGGER
+
+if TYPE_CHECKING:
+    from measurement.config.project import Project
+
+app = typer.Typer(
+    help="Measure what really caused a business result.\n\n"
+    "Exit status: 0 published, 1 an error, 2 bad usage or configuration, 3 blocked by a check.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Folder = Annotated[
+    Path | None, typer.Option("--project", metavar="DIR", help="The folder with measurement.yml.")
+]
+Studies = Annotated[
+    list[str] | None, typer.Option("--study", metavar="NAME", help="Only this study; may be repeated.")
+]
+_DATE = ["%Y-%m-%d"]
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def _load(context: typer.Context, folder: Path | None) -> "Project":
+    from measurement.config.loading import load_project
+
+    return load_project(folder or context.obj or Path())
+
+
+@app.callback()
+def _before_any_command(context: typer.Context, project: Folder = None) -> None:
+    context.obj = project
+
+
+@app.command()
+def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("measure-demo")) -> None:
+    """Simulate a project, run it, and print the estimates beside the truth."""
+    from measurement.commands.demo import run_demo
+
+    raise typer.Exit(run_demo(folder))
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None,
+    project: Folder = None,
+) -> None:
+    """Write a commented configuration and a DAG file."""
+    from measurement.commands.init import write_project
+
+    write_project(folder or project or context.obj or Path())
+
+
+@app.command()
+def validate(context: typer.Context, project: Folder = None) -> None:
+    """Check the configuration against the real tables and files."""
+    from measurement.commands.validate import validate_project
+
+    validate_project(_load(context, project))
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    as_of: Annotated[
+        datetime | None, typer.Option(help="The last whole day included; by default yesterday.", formats=_DATE, metavar="DATE")
+    ] = None,
+    study: Studies = None,
+    full_refresh: Annotated[
+        bool, typer.Option("--full-refresh", help="Read every file and rebuild every mart again.")
+    ] = False,
+    project: Folder = None,
+) -> None:
+    """Build, check, estimate, publish and alert."""
+    loaded = _load(context, project)
+    from measurement.commands.run import run_once
+
+    raise typer.Exit(run_once(loaded, as_of and as_of.date(), study or [], full_refresh=full_refresh))
+
+
+@app.command()
+def backfill(
+    context: typer.Context,
+    first: Annotated[datetime, typer.Option("--from", help="The first as-of date.", formats=_DATE, metavar="DATE")],
+    last: Annotated[datetime, typer.Option("--to", help="The last as-of date.", formats=_DATE, metavar="DATE")],
+    study: Studies = None,
+    project: Folder = None,
+) -> None:
+    """Run each date of a range, oldest first. Nobody is alerted."""
+    loaded = _load(context, project)
+    from measurement.commands.run import run_range
+
+    raise typer.Exit(run_range(loaded, first.date(), last.date(), study or []))
+
+
+@app.command()
+def query(
+    context: typer.Context,
+    sql: Annotated[str, typer.Argument(metavar="SQL")],
+    form: Annotated[Format, typer.Option("--format")] = Format.table,
+    project: Folder = None,
+) -> None:
+    """Read the results, as in: select * from results.estimates where is_headline."""
+    from measurement.commands.query import print_query
+
+    print_query(_load(context, project), sql, form.value)
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    study: Annotated[str, typer.Argument(metavar="STUDY")],
+    project: Folder = None,
+) -> None:
+    """Say why a study's result is withheld, or why it changed."""
+    from measurement.commands.explain import explain_study
+
+    explain_study(_load(context, project), study)
+
+
+class _Elapsed(logging.Formatter):
+    started = time.time()
+
+    def format(self, record: logging.LogRecord) -> str:
+        return f"{record.created - self.started:6.1f}s  {record.getMessage()}"
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Elapsed())
+    LOGGER.handlers, LOGGER.propagate = [handler], False
+    LOGGER.setLevel(logging.INFO)
+    try:
+        app(prog_name="measure")
+    except MeasurementError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

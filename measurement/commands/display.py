@@ -1,0 +1,89 @@
+"""Tables and text for a terminal. Users' names are never read as markup."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from measurement.results.rows import Row
+
+
+def _safe(text: str) -> str:
+    """Control characters could drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def say(text: str = "") -> None:
+    print(_safe(text))
+
+
+def complain(text: str) -> None:
+    print(_safe(text), file=sys.stderr)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def cell(value: Any) -> Text:
+        shown = number(value, 6) if isinstance(value, float) else "" if value is None else str(value)
+        return Text(_safe(shown))
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in columns:
+        table.add_column(cell(name), overflow="fold")
+    for row in rows:
+        table.add_row(*map(cell, row))
+    console = Console()
+    # A number that is cut or folded is worse than a long line.
+    needed = console.measure(table, options=console.options.update(max_width=10_000)).maximum
+    Console(width=max(needed, console.width)).print(table)
+
+
+def print_headlines(rows: Sequence[Row], truth: Mapping[tuple[str, str, str], float] | None = None) -> None:
+    """A small table for each study, with the reasons under it."""
+    by_study = defaultdict(list)
+    for row in rows:
+        by_study[row["study"]].append(row)
+    for study, own in by_study.items():
+        own.sort(key=lambda row: (row["estimand"], row["metric"], row["treatment"]))
+        kind = f", {own[0]['interval_kind']} intervals" if own[0]["interval_kind"] else ""
+        say(f"\n{study}, as of {own[0]['as_of']}{kind}")
+        lines = [_headline(row, truth) for row in own]
+        shown = [name for name in lines[0] if any(line[name] for line in lines)]
+        print_table(shown, ([line[name] for name in shown] for line in lines))
+        metrics: dict[str, dict[str, None]] = defaultdict(dict)
+        for row in own:
+            if row["reason"]:
+                metrics[row["reason"]][row["metric"]] = None
+        for reason, names in metrics.items():
+            say(f"  {', '.join(names)}: {reason}")
+
+
+def _headline(row: Row, truth: Mapping[tuple[str, str, str], float] | None) -> dict[str, str]:
+    def share(name: str, form: str) -> str:
+        return format(row[name], form) if row[name] else ""
+
+    has_interval = row["ci_lower"] is not None
+    return {
+        "metric": row["metric"],
+        "arm": row["treatment"],
+        "estimand": row["estimand"],
+        "method": row["method"] if row["estimate"] is not None else "",
+        "truth": number((truth or {}).get((row["study"], row["metric"], row["estimand"]))),
+        "effect": number(row["estimate"]),
+        "interval": f"{number(row['ci_lower'], 3)} to {number(row['ci_upper'], 3)}" * has_interval,
+        "lift": share("relative_lift", "+.1%"),
+        "p": "<0.001" if has_interval and row["p_value"] < 0.001 else share("p_value", ".3f"),
+        "variance": share("variance_reduction", ".0%") and f"{-row['variance_reduction']:+.0%}",
+        "status": row["status"],
+    }

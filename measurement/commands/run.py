@@ -1,0 +1,65 @@
+"""`measure run` and `measure backfill`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+
+from measurement import progress
+from measurement.commands.display import complain, print_headlines, print_table
+from measurement.config.project import Project
+from measurement.errors import InputError
+from measurement.pipeline.outcome import Outcome, exit_status
+from measurement.pipeline.runner import new_batch, run
+from measurement.warehouse import open_warehouse
+
+MOST_BACKFILL_DAYS = 3660
+
+
+def run_once(
+    project: Project,
+    as_of: date | None,
+    studies: Sequence[str],
+    *,
+    full_refresh: bool = False,
+    truth: Mapping[tuple[str, str, str], float] | None = None,
+) -> int:
+    batch = new_batch(project, as_of, studies, full_refresh=full_refresh)
+    outcomes = run(project, batch)
+    with open_warehouse(project) as warehouse:
+        answer = warehouse.read_only(
+            f"""select * from {warehouse.results}.estimate_history where is_headline and run_id in (
+                select run_id from {warehouse.results}.runs where batch_id = '{batch.id}'
+            ) order by study"""
+        )
+    print_headlines(answer.records(), truth)
+    _complain_of_faults(outcomes)
+    return exit_status(outcomes)
+
+
+def run_range(project: Project, first: date, last: date, studies: Sequence[str]) -> int:
+    if not 0 <= (last - first).days < MOST_BACKFILL_DAYS:
+        raise InputError(f"--to must be from --from to {MOST_BACKFILL_DAYS} days after it.")
+    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    new_batch(project, last, studies)
+    outcomes, lines = [], []
+    for day in days:
+        progress.say(f"As of {day}")
+        own = run(project, new_batch(project, day, studies, is_backfill=True))
+        lines += [(day, outcome.study, outcome.status) for outcome in own]
+        outcomes += own
+    print_table(["as_of", "study", "status"], lines)
+    _complain_of_faults(outcomes)
+    return exit_status(outcomes)
+
+
+def _complain_of_faults(outcomes: Sequence[Outcome]) -> None:
+    studies: dict[str, dict[str, None]] = defaultdict(dict)
+    for outcome in outcomes:
+        if outcome.status in ("refused", "failed"):
+            studies[f"Error: {outcome.reason}\nEarlier results still stand for"][outcome.study] = None
+        elif outcome.status == "error":
+            studies[f"Error: {outcome.reason}\nThere are no numbers for"][outcome.study] = None
+        elif outcome.status == "blocked":
+            studies["A check blocked"][outcome.study] = None
+    for message, names in studies.items():
+        complain(f"{message}: {', '.join(names)}.")

@@ -1,0 +1,84 @@
+"""Step one: read the sources, describe the studies to dbt, and build the marts."""
+
+import json
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from measurement import progress
+from measurement.config.project import key_of
+from measurement.errors import InputError
+from measurement.pipeline.outcome import Batch, Built
+from measurement.sources.bindings import bind_sources
+from measurement.sources.layout import source_layout
+from measurement.studies import KINDS, load_kind
+from measurement.studies.kind import Study
+from measurement.warehouse.base import Warehouse
+from measurement.warehouse.dbt import build_marts, models_version
+
+
+def inspect(warehouse: Warehouse, batch: Batch) -> Built:
+    """Checks the configuration against the real files and tables."""
+    config = warehouse.project.config
+    wanted = {name for study in batch.studies for name in config.sources_of(study)}
+    everything = len(batch.studies) == len(config.studies)
+    warehouse.create_schema(warehouse.marts)
+    names = [name for name in config.sources if everything or name in wanted]
+    bindings = bind_sources(warehouse, names, afresh=batch.full_refresh)
+    refusals = {}
+    for name in batch.studies:
+        try:
+            load_kind(config.studies[name].kind).verify(Study(name, config, batch.as_of, bindings))
+        except InputError as error:
+            refusals[name] = str(error)
+    return Built(bindings, refusals)
+
+
+def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = tuple) -> Built:
+    config, marts = warehouse.project.config, warehouse.marts
+    state = _state(warehouse)
+    if state.get("batch_id"):
+        # From here until dbt has finished, the marts are nobody's.
+        _record(warehouse, state["models"], "")
+    built = inspect(warehouse, batch)
+    studies = [
+        Study(name, config, batch.as_of, built.bindings)
+        for name in batch.studies
+        if name not in built.refusals
+    ]
+    layout, tables = source_layout(warehouse, built.bindings, batch.as_of), {}
+    for kind in KINDS:
+        plan = load_kind(kind).plan([s for s in studies if config.studies[s.name].kind == kind])
+        layout[kind] = plan.layout
+        tables |= plan.tables
+    running = {study.name for study in studies}
+    tables["config_layout"] = pa.table({"layout": [json.dumps(layout)]})
+    tables["config_studies"] = pa.Table.from_pylist(
+        [{"study_key": key_of(name), "in_this_run": name in running} for name in config.studies]
+    )
+    for name, rows in tables.items():
+        warehouse.replace_table(f"{marts}.{name}", rows)
+    build_marts(
+        warehouse,
+        full_refresh=batch.full_refresh or state.get("models") != models_version(),
+        report=lambda model: progress.say(f"dbt: {model}"),
+        meanwhile=meanwhile,
+    )
+    _record(warehouse, models_version(), batch.id)
+    return built
+
+
+def is_built_for(warehouse: Warehouse, batch: Batch) -> bool:
+    """False if another run has used the marts since."""
+    return _state(warehouse).get("batch_id") == batch.id
+
+
+def _state(warehouse: Warehouse) -> dict[str, str]:
+    relation = f"{warehouse.marts}.build_state"
+    rows = warehouse.rows(f"select * from {relation}") if warehouse.columns(relation) else []
+    return rows[0] if rows else {}
+
+
+def _record(warehouse: Warehouse, models: str, batch_id: str) -> None:
+    state = pa.table({"models": [models], "batch_id": [batch_id]})
+    warehouse.replace_table(f"{warehouse.marts}.build_state", state)

@@ -1,0 +1,121 @@
+"""Step two: gather each study's statistics, and judge its assumptions."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from itertools import islice
+
+from measurement import progress
+from measurement.checks.validation import judge
+from measurement.config.project import Config
+from measurement.errors import WarehouseError
+from measurement.faults import describe
+from measurement.pipeline.outcome import Batch, Built, Outcome
+from measurement.results import tables
+from measurement.results.restatements import changed_settings, changed_sources
+from measurement.results.rows import Row
+from measurement.results.store import Store
+from measurement.sources.lineage import Lineage, Watermark
+from measurement.sources.profiles import read_profiles
+from measurement.studies import load_kind
+from measurement.studies.findings import Diagnostic, Verdict
+from measurement.studies.kind import Study
+from measurement.version import code_version
+from measurement.warehouse.base import Warehouse
+
+
+def check(warehouse: Warehouse, batch: Batch, built: Built, studies: Sequence[str]) -> list[Outcome]:
+    config, store = warehouse.project.config, Store(warehouse)
+    lineage = Lineage(config, built.bindings, read_profiles(warehouse, built.bindings.found))
+    previous = store.previous_runs(batch.as_of)
+    computed = [previous[name]["computed_by"] for name in studies if name in previous]
+    doubtful = {row["run_id"] for row in store.details(tables.checks, computed, "status <> 'passed'")}
+    gathered = []
+    for name in studies:
+        outcome, earlier = _trace(name, batch, built, lineage, previous.get(name)), previous.get(name)
+        diagnostics: list[Diagnostic] = []
+        if outcome.status == "checked" and earlier:
+            sound = earlier["status"] == "published" and earlier["computed_by"] not in doubtful
+            over = config.studies[name].is_over(earlier["as_of"])
+            if sound and over and not outcome.changes and not batch.full_refresh:
+                outcome = replace(outcome, status="published", reuses=earlier["computed_by"])
+        if outcome.status == "checked":
+            progress.say(f"Checking {name}")
+            study = Study(name, config, batch.as_of, built.bindings)
+            outcome, diagnostics = _gather(warehouse, study, lineage, outcome, earlier)
+        gathered.append((outcome, diagnostics))
+    # One validation for all studies, since each has a fixed cost.
+    verdicts = iter(judge([each for _, diagnostics in gathered for each in diagnostics]))
+    return [
+        replace(
+            outcome,
+            verdicts=outcome.verdicts
+            + list(_waive(islice(verdicts, len(diagnostics)), config, outcome.study, batch.as_of)),
+        )
+        for outcome, diagnostics in gathered
+    ]
+
+
+def _watermarks(run: Row | None) -> dict[str, Watermark]:
+    stored = json.loads(run["source_watermarks"]) if run else {}
+    return {name: Watermark(**mark) for name, mark in stored.items()}
+
+
+def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row | None) -> Outcome:
+    """Whether the study's sources can be read, and what has changed since its last run."""
+    config, faults = lineage.config, built.bindings.faults
+    if name in built.refusals:
+        return Outcome(name, "refused", built.refusals[name])
+    if unreadable := [s for s in lineage.sources(name, _watermarks(earlier)) if s in faults]:
+        verdicts = [_unreadable(config, source, faults[source]) for source in unreadable]
+        return Outcome(name, "refused", " ".join(faults[source] for source in unreadable), verdicts)
+    outcome = Outcome(name, "checked", watermarks=lineage.watermarks(name, batch.as_of))
+    if not earlier:
+        return outcome
+    settings = list(changed_settings(json.loads(earlier["config"]), config.definition(name)))
+    late = changed_sources(_watermarks(earlier), lineage.watermarks(name, earlier["as_of"]))
+    same_days = earlier["as_of"] == batch.as_of or config.studies[name].is_over(earlier["as_of"])
+    new_code = same_days and earlier["code_version"] != code_version()
+    changes = {
+        "configuration": "; ".join(settings),
+        # Other settings select other rows, so the checksums would differ anyway.
+        "late rows": "" if settings else "; ".join(late),
+        "code": f"the code was {earlier['code_version']} and is {code_version()}" if new_code else "",
+    }
+    changes = {cause: detail for cause, detail in changes.items() if detail}
+    return replace(outcome, previous_run=earlier["run_id"], changes=changes)
+
+
+def _unreadable(config: Config, source: str, fault: str) -> Verdict:
+    role = config.sources[source].role
+    found = Diagnostic(
+        suite=role, check="readable", subject=source, source=source, observed=0, detail=fault
+    )
+    return Verdict(found, passed=False, expected="at least 1")
+
+
+def _gather(
+    warehouse: Warehouse, study: Study, lineage: Lineage, outcome: Outcome, earlier: Row | None
+) -> tuple[Outcome, list[Diagnostic]]:
+    own = lineage.sources(study.name, _watermarks(earlier))
+    kind = load_kind(study.config.studies[study.name].kind)
+    try:
+        found = kind.gather(study, warehouse, {name: lineage.profiles[name] for name in own})
+    except WarehouseError as error:
+        return outcome.ended("failed", str(error)), []
+    except Exception as error:
+        return outcome.ended("error", describe(error, warehouse.project)), []
+    return replace(outcome, inputs=found.inputs, exclusions=found.exclusions), found.diagnostics
+
+
+def _waive(verdicts: Iterator[Verdict], config: Config, study: str, as_of: date) -> Iterator[Verdict]:
+    """A source's checks are its owner's to waive, and the rest are the study's."""
+    for verdict in verdicts:
+        found = verdict.diagnostic
+        holder = config.sources[found.source] if found.source else config.studies[study]
+        waivers = [w for w in holder.waivers if w.check == found.check and as_of <= w.until]
+        if waivers and not verdict.passed:
+            yield replace(verdict, waiver=f"until {waivers[0].until}: {waivers[0].reason.rstrip('.')}.")
+        else:
+            yield verdict

@@ -1,0 +1,48 @@
+"""Step three: estimate, and keep only the numbers whose assumptions hold."""
+
+from dataclasses import replace
+from math import isfinite
+
+from measurement.checks.gate import gate
+from measurement.config.project import Project
+from measurement.errors import MeasurementError
+from measurement.faults import describe
+from measurement.pipeline.outcome import Outcome
+from measurement.studies import load_kind
+from measurement.studies.findings import ALL, Estimate
+
+
+def estimate(project: Project, outcome: Outcome) -> Outcome:
+    spec = project.config.studies[outcome.study]
+    kind = load_kind(spec.kind)
+    estimand, method = kind.placeholder
+    if outcome.status == "checked":
+        try:
+            rows = gate(kind.estimate(outcome.inputs), outcome.verdicts)
+            _require_finite(rows)
+        except Exception as error:
+            outcome = outcome.ended("error", describe(error, project))
+        else:
+            headlines = [row for row in rows if row.is_headline and row.estimand == estimand]
+            return _concluded(replace(outcome, estimates=rows, inputs=None), headlines)
+    if outcome.status != "error":
+        return outcome
+    blank = Estimate(metric="", treatment=ALL, estimand=estimand, method=method, is_headline=True)
+    blank = replace(blank, status="error", reasons=(str(outcome.reason),))
+    return replace(outcome, estimates=[replace(blank, metric=name) for name in spec.metrics])
+
+
+def _require_finite(rows: list[Estimate]) -> None:
+    for row in rows:
+        if not all(isfinite(number or 0) for number in vars(row.numbers).values()):
+            raise MeasurementError(f"The metric {row.metric} overflows. Look for absurd values.")
+
+
+def _concluded(outcome: Outcome, headlines: list[Estimate]) -> Outcome:
+    """A study is blocked if any metric is left with no method at all."""
+    if blocked := [row for row in headlines if row.status == "blocked"]:
+        reasons = dict.fromkeys(reason for row in blocked for reason in row.reasons)
+        return outcome.ended("blocked", " ".join(reasons))
+    if not any(row.published for row in headlines):
+        return outcome.ended("immature", " ".join(headlines[0].reasons))
+    return replace(outcome, status="published")

@@ -1,0 +1,78 @@
+"""Step four: write the details, and then the run rows that make them visible."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import uuid4
+
+from sqlalchemy import Table
+
+from measurement.config.project import Config, digest, key_of
+from measurement.pipeline.outcome import Batch, Outcome
+from measurement.results import tables
+from measurement.results.restatements import restated
+from measurement.results.rows import Row, check_row, estimate_row
+from measurement.results.store import Store, now
+from measurement.studies import load_kind
+from measurement.version import code_version, package_version
+from measurement.warehouse.base import Warehouse
+
+
+def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+    config, store = warehouse.project.config, Store(warehouse)
+    rows: dict[Table, list[Row]] = defaultdict(list)
+    earlier = store.details(tables.runs, [str(o.previous_run) for o in outcomes if o.changes])
+    previous = {run["run_id"]: run for run in earlier}
+    headlines = store.details(tables.estimates, [run["computed_by"] for run in earlier], "is_headline")
+    for outcome in outcomes:
+        # New on every attempt, so that what a crashed attempt left behind stays unseen.
+        stamp = {"study": outcome.study, "as_of": batch.as_of, "run_id": uuid4().hex}
+        details = _details(config, outcome)
+        if outcome.changes:
+            run = previous[outcome.previous_run]
+            before = [row for row in headlines if row["run_id"] == run["computed_by"]]
+            details[tables.restatements] = [
+                row | {"previous_run_id": run["run_id"], "previous_as_of": run["as_of"]}
+                for row in restated(before, details[tables.estimates], outcome.changes)
+            ]
+        details[tables.runs] = [_run(config, batch, outcome, str(stamp["run_id"]))]
+        for table, own in details.items():
+            rows[table] += [row | stamp for row in own]
+    for table in sorted(rows, key=lambda table: table is tables.runs):
+        store.append(table, rows[table])
+
+
+def _details(config: Config, outcome: Outcome) -> dict[Table, list[Row]]:
+    spec = config.studies[outcome.study]
+    evidence = load_kind(spec.kind).evidence
+    checks = [check_row(verdict) for verdict in outcome.verdicts]
+    return {
+        tables.estimates: [estimate_row(each, spec.kind, evidence) for each in outcome.estimates],
+        tables.checks: [
+            row | {"owner": (row["source"] and config.sources[row["source"]].owner) or spec.owner}
+            for row in checks
+        ],
+        tables.exclusions: [
+            {"source": each.source, "reason": each.reason, "n_rows": each.rows, "n_units": each.units}
+            for each in outcome.exclusions
+        ],
+    }
+
+
+def _run(config: Config, batch: Batch, outcome: Outcome, run_id: str) -> Row:
+    definition = config.definition(outcome.study)
+    return {
+        "kind": config.studies[outcome.study].kind,
+        "status": outcome.status,
+        "reason": outcome.reason,
+        "computed_by": run_id if outcome.estimates else outcome.reuses,
+        "batch_id": batch.id,
+        "config": json.dumps(definition, ensure_ascii=False),
+        "config_hash": digest(definition),
+        "package_version": package_version(),
+        "code_version": code_version(),
+        "source_watermarks": json.dumps({k: vars(v) for k, v in outcome.watermarks.items()}),
+        "seed": key_of(outcome.study) % 2**32,
+        "started_at": batch.started_at,
+        "finished_at": now(),
+    }

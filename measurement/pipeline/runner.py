@@ -1,0 +1,69 @@
+"""Runs the steps in this process."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from uuid import uuid4
+
+from measurement import progress
+from measurement.alerts import alert, alerting_on_breakdown
+from measurement.checks import validation
+from measurement.clock import last_whole_day
+from measurement.config.project import Project
+from measurement.errors import InputError, WarehouseError, suggest
+from measurement.pipeline.build import build
+from measurement.pipeline.check import check
+from measurement.pipeline.estimate import estimate
+from measurement.pipeline.outcome import Batch, Outcome
+from measurement.pipeline.publish import publish
+from measurement.results.store import Store, now
+from measurement.warehouse import open_warehouse
+from measurement.warehouse.base import Warehouse
+
+
+def new_batch(
+    project: Project,
+    as_of: date | None = None,
+    studies: Sequence[str] = (),
+    *,
+    full_refresh: bool = False,
+    is_backfill: bool = False,
+) -> Batch:
+    config = project.config
+    yesterday = last_whole_day(datetime.now(UTC), config.timezone)
+    if as_of and not date(1970, 1, 1) < as_of <= yesterday:
+        # Its windows would be taken for closed, and a newer date displaces every later result.
+        raise InputError(f"The as-of date must be a whole day: {yesterday} or earlier, not {as_of}.")
+    for name in set(studies) - config.studies.keys():
+        raise InputError(f"There is no study {name!r}. {suggest(name, config.studies)}")
+    chosen = [name for name in config.studies if not studies or name in studies]
+    return Batch(uuid4().hex, as_of or yesterday, chosen, now(), full_refresh, is_backfill)
+
+
+def run(project: Project, batch: Batch) -> list[Outcome]:
+    warehouse = open_warehouse(project)
+    with alerting_on_breakdown(project, batch.as_of, quietly=batch.is_backfill), warehouse.exclusive():
+        Store(warehouse).prepare()
+        try:
+            built = build(warehouse, batch, meanwhile=validation.prepare)
+            checked = check(warehouse, batch, built, batch.studies)
+        except WarehouseError as error:
+            checked = [Outcome(name, "failed", str(error)) for name in batch.studies]
+        outcomes = [estimate(project, outcome) for outcome in checked]
+        progress.say("Publishing")
+        conclude(warehouse, batch, outcomes)
+    return outcomes
+
+
+def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+    """Publishes, alerts, and hands the results to analysts."""
+    try:
+        publish(warehouse, batch, outcomes)
+    except WarehouseError as error:
+        # If the warehouse is gone, the first fault says more than this one.
+        first = next((each.reason for each in outcomes if each.status == "failed"), None)
+        raise WarehouseError(first or str(error)) from None
+    try:
+        if not batch.is_backfill:
+            alert(warehouse, batch.as_of)
+    finally:
+        warehouse.share_results()

@@ -1,0 +1,54 @@
+"""Says why a headline changed for days that had already been reported."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isclose
+from typing import Any
+
+from measurement.results.rows import Row
+from measurement.sources.lineage import Watermark
+
+_KEY = ("metric", "treatment", "segment", "estimand")
+
+
+def changed_sources(before: Mapping[str, Watermark], after: Mapping[str, Watermark]) -> Iterator[str]:
+    """Both must cover the same days."""
+    for name in sorted(before.keys() & after.keys()):
+        if before[name].checksum != after[name].checksum:
+            added = after[name].rows_in_period - before[name].rows_in_period
+            change = f"{abs(added):,} {'more' if added > 0 else 'fewer'}" if added else "corrected"
+            yield f"{name} has {change} {'row' if abs(added) == 1 else 'rows'}"
+
+
+def changed_settings(before: Any, after: Any, path: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in sorted(before.keys() | after.keys()):
+            yield from changed_settings(before.get(key), after.get(key), f"{path}.{key}".lstrip("."))
+    elif before != after:
+        old, new = ("unset" if value is None else value for value in (before, after))
+        yield f"{path} was {old} and is {new}"
+
+
+def restated(before: Sequence[Row], after: Sequence[Row], causes: Mapping[str, str]) -> Iterator[Row]:
+    """A row for each headline whose number or status differs."""
+    earlier = {tuple(row[name] for name in _KEY): row for row in before if row["is_headline"]}
+    for row in after:
+        old = earlier.get(tuple(row[name] for name in _KEY))
+        if not row["is_headline"] or not old or old["status"] == "immature" or _same(old, row):
+            continue
+        yield {name: row[name] for name in (*_KEY, "method", "status", "estimate")} | {
+            "previous_status": old["status"],
+            "previous_estimate": old["estimate"],
+            "cause": ", ".join(causes),
+            "detail": "; ".join(causes.values()) + ".",
+        }
+
+
+def _same(old: Row, new: Row) -> bool:
+    if old["estimate"] is None or new["estimate"] is None:
+        return bool(old["estimate"] == new["estimate"])
+    # Parallel sums differ in their last digits from run to run.
+    noise = 1e-9 * (new["std_error"] or 0)
+    return all(
+        isclose(old[name] or 0, new[name] or 0, rel_tol=1e-9, abs_tol=noise)
+        for name in ("estimate", "std_error")
+    )

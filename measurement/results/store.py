@@ -1,0 +1,93 @@
+"""Creates and upgrades the result tables, and appends to them."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+from sqlalchemy import BigInteger, Boolean, Date, DateTime, Double, Table, Text
+
+from measurement.errors import InputError
+from measurement.results import tables
+from measurement.results.rows import Row
+from measurement.results.views import latest_runs, views
+from measurement.warehouse.base import Warehouse
+
+_ARROW_TYPES: dict[type, pa.DataType] = {
+    Text: pa.string(),
+    Double: pa.float64(),
+    BigInteger: pa.int64(),
+    Boolean: pa.bool_(),
+    Date: pa.date32(),
+    DateTime: pa.timestamp("us"),
+}
+
+# By the version that each leads to: what an upgrade needs beyond new tables and new columns.
+# A crash can make one run twice.
+MIGRATIONS: dict[int, Callable[[Warehouse], None]] = {}
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def arrow_schema(table: Table) -> pa.Schema:
+    return pa.schema([(column.name, _ARROW_TYPES[type(column.type)]) for column in table.columns])
+
+
+class Store:
+    def __init__(self, warehouse: Warehouse) -> None:
+        self.warehouse = warehouse
+        self.schema = warehouse.store
+
+    def version(self) -> int:
+        """0 before the first run. A schema from a later release is refused."""
+        warehouse, found = self.warehouse, 0
+        if warehouse.columns(f"{self.schema}.versions"):
+            found = warehouse.execute(f"select max(version) from {self.schema}.versions").rows[0][0]
+        if (found or 0) > tables.SCHEMA_VERSION:
+            raise InputError(
+                f"The results have schema version {found}, and this release knows only up to "
+                f"{tables.SCHEMA_VERSION}. Upgrade causal-measurement. Nothing was changed."
+            )
+        return found or 0
+
+    def prepare(self) -> None:
+        """Every step can be repeated, and the version is written last."""
+        warehouse = self.warehouse
+        warehouse.restore_results()
+        if (found := self.version()) == tables.SCHEMA_VERSION:
+            return
+        warehouse.create_schema(self.schema)
+        warehouse.create_schema(warehouse.results)
+        for table in tables.metadata.tables.values():
+            relation, schema = f"{self.schema}.{table.name}", arrow_schema(table)
+            warehouse.create_table(relation, schema)
+            present = warehouse.columns(relation) if found else schema.names
+            for column in (each for each in schema if each.name not in (present or ())):
+                definition = f"{warehouse.quote(column.name)} {warehouse.type_name(column.type)}"
+                warehouse.execute(f"alter table {relation} add column {definition}")
+        for version, migrate in sorted(MIGRATIONS.items()):
+            if 0 < found < version:
+                migrate(warehouse)
+        # Replaced in place, never dropped, so that analysts keep their grants and their own views.
+        for name, view in views(self.schema).items():
+            warehouse.create_view(f"{warehouse.results}.{name}", view.select, view.comments)
+        self.append(tables.versions, [{"version": tables.SCHEMA_VERSION}])
+
+    def append(self, table: Table, rows: Sequence[Row]) -> None:
+        if rows:
+            batch = pa.Table.from_pylist(list(rows), arrow_schema(table))
+            self.warehouse.append(f"{self.schema}.{table.name}", batch)
+
+    def previous_runs(self, as_of: date) -> dict[str, Row]:
+        """By study, the latest run with results for this day or an earlier one."""
+        condition = f"computed_by is not null and as_of <= date '{as_of}'"
+        return {row["study"]: row for row in self.warehouse.rows(latest_runs(self.schema, condition))}
+
+    def details(self, table: Table, run_ids: Sequence[str], condition: str = "true") -> list[Row]:
+        if not run_ids:
+            return []
+        wanted = ", ".join(map(self.warehouse.literal, run_ids))
+        return self.warehouse.rows(
+            f"select * from {self.schema}.{table.name} where run_id in ({wanted}) and {condition}"
+        )

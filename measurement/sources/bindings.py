@@ -1,0 +1,183 @@
+"""What each source turned out to be: its relation in the warehouse, and its columns' types."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from measurement.clock import DAY
+from measurement.config.project import key_of
+from measurement.config.sources import Source
+from measurement.errors import InputError, WarehouseError
+from measurement.sources.columns import Wanted, match_columns, wanted_columns
+from measurement.sources.conversion import is_parquet
+from measurement.sources.files import converted, find_files
+from measurement.warehouse.base import NUMERIC, Storage, Warehouse
+
+_TIMES = ("date", "local", "instant")
+# A table's text must be in a form that every engine reads alike.
+_TEXT_FORMS = {
+    "number": r"^([-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?)?$",
+    "time": r"^([0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]([ T][0-2][0-9]:[0-5][0-9]"
+    r"(:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9][0-9](:[0-9][0-9])?)?)?)?)?$",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    sql: str
+    # "converted" is a time from a file: microseconds, with its form in a second column.
+    storage: Storage | Literal["converted"]
+    # Every time is at midnight, so they are dates stored as times.
+    holds_dates: bool = False
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.storage in NUMERIC
+
+
+@dataclass(frozen=True)
+class Binding:
+    relation: str
+    columns: dict[str, Column]
+    headers: list[str]
+
+
+@dataclass(frozen=True)
+class Bindings:
+    found: dict[str, Binding] = field(default_factory=dict)
+    # Why each of the other sources could not be read.
+    faults: dict[str, str] = field(default_factory=dict)
+
+
+def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = False) -> Bindings:
+    config = warehouse.project.config
+    attributes = sorted({each for study in config.studies for each in config.needs(study).attributes})
+    bindings = Bindings()
+    for name in names:
+        source = config.sources[name]
+        wanted = wanted_columns(source, attributes)
+        try:
+            if source.table:
+                binding = _bind_table(warehouse, source, wanted)
+            else:
+                binding = _bind_files(warehouse, name, wanted, afresh=afresh)
+            bindings.found[name] = _with_grain(warehouse, binding, wanted)
+        except InputError as error:
+            bindings.faults[name] = f"sources.{name}: {error}"
+    return bindings
+
+
+def _bind(
+    warehouse: Warehouse, relation: str, types: dict[str, Storage], wanted: Sequence[Wanted], where: str
+) -> Binding:
+    headers = list(types)
+    columns = {
+        each.field: Column(warehouse.quote(headers[place]), types[headers[place]])
+        for each, place in match_columns(wanted, headers, where).items()
+    }
+    return Binding(relation, columns, headers)
+
+
+def _bind_table(warehouse: Warehouse, source: Source, wanted: Sequence[Wanted]) -> Binding:
+    where = f"The table {source.table}"
+    parts = [a or b for a, b in re.findall(r'["`]([^"`]+)["`]|([^."`]+)', str(source.table))]
+    exact = ".".join(map(warehouse.quote, parts))
+    try:
+        relation = next((name for name in (exact, exact.lower()) if warehouse.columns(name)), None)
+        if relation is None:
+            raise InputError(f"{where} does not exist. Correct its `table`, as SCHEMA.NAME.")
+        warehouse.execute(f"select * from {relation} where 1 = 0")
+    except WarehouseError as error:
+        # If the warehouse still answers, the fault is this table's alone.
+        warehouse.execute("select 1")
+        raise InputError(f"{where} cannot be read. {error}") from None
+    binding = _bind(warehouse, relation, warehouse.columns(relation) or {}, wanted, where)
+    for each in wanted:
+        if (column := binding.columns.get(each.field)) and _needs_parsing(each, column):
+            _require_plain_cells(warehouse, relation, each, column, where)
+    instants = any(column.storage == "instant" for column in binding.columns.values())
+    if warehouse.name == "spark" and instants and source.timezone not in (None, "UTC"):
+        raise InputError(
+            f"{where} has TIMESTAMP columns, which Spark takes as instants. Remove `timezone` or, "
+            "if they are local clock times, read them through a view as TIMESTAMP_NTZ."
+        )
+    return binding
+
+
+def _needs_parsing(wanted: Wanted, column: Column) -> bool:
+    if wanted.content == "time":
+        return column.storage not in _TIMES
+    return wanted.content == "number" and not column.is_numeric
+
+
+def _require_plain_cells(
+    warehouse: Warehouse, relation: str, wanted: Wanted, column: Column, where: str
+) -> None:
+    text = f"cast({column.sql} as {warehouse.text})"
+    misfit = f"not ({warehouse.matches(text, _TEXT_FORMS[wanted.content])})"
+    if wanted.content == "time" and column.storage == "integer":
+        # Anything smaller is more likely a date such as 20260301 than seconds since 1970.
+        misfit = f"{column.sql} < 100000000"
+    if found := warehouse.execute(f"select {text} from {relation} where {misfit} limit 1").rows:
+        example = "2026-03-01 14:30:00" if wanted.content == "time" else "1234.5"
+        raise InputError(
+            f"{where}: the column {wanted.header!r} holds {found[0][0][:60]!r}, which is not a "
+            f"{wanted.content} such as {example}. Correct it, or read it through a view that casts it."
+        )
+
+
+def _bind_files(warehouse: Warehouse, name: str, wanted: Sequence[Wanted], *, afresh: bool) -> Binding:
+    files, table = find_files(warehouse.project, name), f"file_{key_of(name):x}"
+    if warehouse.name == "duckdb" and (in_place := _bind_in_place(warehouse, table, files, wanted)):
+        return in_place
+    parts, headers = converted(warehouse.project, name, files, wanted, afresh=afresh)
+    relation = warehouse.land(table, parts)
+    types = warehouse.columns(relation) or {}
+    columns = {
+        each.field: Column(each.field, "converted" if each.content == "time" else types[each.field])
+        for each in wanted
+        if each.field in types
+    }
+    return Binding(relation, columns, headers)
+
+
+def _bind_in_place(
+    warehouse: Warehouse, table: str, files: Sequence[Path], wanted: Sequence[Wanted]
+) -> Binding | None:
+    """DuckDB reads Parquet files where they are, if they are alike and nothing needs parsing."""
+    try:
+        if not all(map(is_parquet, files)) or len({pq.read_schema(file) for file in files}) > 1:
+            return None
+    except (OSError, pa.ArrowException):
+        return None
+    relation = warehouse.land(table, files)
+    binding = _bind(warehouse, relation, warehouse.columns(relation) or {}, wanted, files[0].name)
+    for each in wanted:
+        column = binding.columns.get(each.field)
+        may_be_numbers = column and each.content == "attribute" and not column.is_numeric
+        if may_be_numbers or (column and _needs_parsing(each, column)):
+            return None
+    return binding
+
+
+def _with_grain(warehouse: Warehouse, binding: Binding, wanted: Sequence[Wanted]) -> Binding:
+    columns = dict(binding.columns)
+    for each in wanted:
+        column = columns.get(each.field)
+        if not column or each.content != "time" or each.field == "loaded_at":
+            continue
+        if column.storage in ("converted", "integer"):
+            has_clock = f"{column.sql} % {DAY if column.storage == 'converted' else 86_400} <> 0"
+        else:
+            moment = f"cast(nullif(cast({column.sql} as {warehouse.text}), '') as timestamp)"
+            moment = moment if column.storage == "text" else column.sql
+            has_clock = f"{moment} <> date_trunc('day', {moment})"
+        probe = f"select 1 from {binding.relation} where {has_clock} limit 1"
+        if column.storage == "date" or not warehouse.execute(probe).rows:
+            columns[each.field] = replace(column, holds_dates=True)
+    return replace(binding, columns=columns)

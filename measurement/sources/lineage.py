@@ -1,0 +1,109 @@
+"""Which sources a study really draws on, and how they stood when it was run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from measurement.clock import day_number
+from measurement.config.project import Config, digest
+from measurement.config.roles import ROLES
+from measurement.sources.bindings import Bindings
+from measurement.sources.columns import attribute_field
+from measurement.sources.profiles import Profile
+
+
+@dataclass(frozen=True)
+class Watermark:
+    rows: int
+    latest: str | None
+    used: bool
+    # Of the study's own topics, on the days that it reads.
+    rows_in_period: int
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Lineage:
+    config: Config
+    bindings: Bindings
+    profiles: Mapping[str, Profile]
+
+    def sources(self, study: str, earlier: Mapping[str, Watermark]) -> list[str]:
+        """The sources that hold the study's rows, or that should have.
+
+        An empty or unreadable source cannot say what it is for. The study's last run may know.
+        Failing that, it is taken to hold whatever is found nowhere else, and if nothing is
+        missing, to matter to every study.
+        """
+        candidates = self.config.sources_of(study)
+        own = []
+        for name in candidates:
+            role = self.config.sources[name].role
+            holds = self._holds(name, study)
+            if holds is None and name in earlier and earlier[name].rows:
+                holds = earlier[name].used or self._lacks(study, role)
+            elif holds is None:
+                explained = any(self._lacks(other, role) for other in self._served())
+                holds = self._lacks(study, role) or not explained
+            # With none that holds its rows, all of them help to say why.
+            if holds or (self._lacks(study, role) and name in self.bindings.found):
+                own.append(name)
+        return own
+
+    def _served(self) -> list[str]:
+        read = self.bindings.found.keys() | self.bindings.faults.keys()
+        return [name for name in self.config.studies if read >= set(self.config.sources_of(name))]
+
+    def _topics(self, name: str, wanted: set[str]) -> set[str] | None:
+        """Those of the wanted topics that a source has. None if there is no telling."""
+        source, binding = self.config.sources[name], self.bindings.found.get(name)
+        if source.only_topic:
+            return wanted & {source.only_topic}
+        if binding is None:
+            return None
+        if ROLES[source.role].has_attributes:
+            return {topic for topic in wanted if attribute_field(topic) in binding.columns}
+        if ROLES[source.role].topic not in binding.columns:
+            return wanted
+        topics = self.profiles[name].topics
+        return wanted & topics if topics else None
+
+    def _holds(self, name: str, study: str) -> bool | None:
+        wanted = self.config.needs(study).topics[self.config.sources[name].role]
+        topics = self._topics(name, wanted)
+        return None if topics is None else bool(topics)
+
+    def _lacks(self, study: str, role: str) -> bool:
+        wanted = self.config.needs(study).topics.get(role, set())
+        names = (n for n in self.config.sources_of(study) if self.config.sources[n].role == role)
+        return bool(wanted.difference(*(self._topics(name, wanted) or () for name in names)))
+
+    def watermarks(self, study: str, as_of: date) -> dict[str, Watermark]:
+        marks = {}
+        for name in self.config.sources_of(study):
+            if profile := self.profiles.get(name):
+                role = self.config.sources[name].role
+                period = self.config.studies[study].period(role, as_of)
+                first, last = day_number(period.first), day_number(period.last)
+                topics = {None, *self.config.needs(study).topics[role]}
+                own = [
+                    tally
+                    for tally in profile.tallies
+                    if tally.topic in topics and (tally.day is None or first <= tally.day <= last)
+                ]
+                marks[name] = Watermark(
+                    rows=profile.rows,
+                    latest=_latest(profile, as_of),
+                    used=bool(self._holds(name, study)),
+                    rows_in_period=sum(tally.n_rows for tally in own),
+                    checksum=digest(sorted((str(t.topic), str(t.day), t.checksum) for t in own)),
+                )
+        return marks
+
+
+def _latest(profile: Profile, as_of: date) -> str | None:
+    """Rows dated after the run do not move the watermark."""
+    times = [tally.latest_us or 0 for tally in profile.between(0, day_number(as_of)).tallies]
+    if not times:
+        return None
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=max(times))).isoformat()

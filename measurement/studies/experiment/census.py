@@ -1,0 +1,118 @@
+"""Who is in an experiment, and what became of every row of its sources."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from measurement.clock import day_number
+from measurement.config.project import key_of
+from measurement.errors import InputError, suggest
+from measurement.sources.profiles import Profile
+from measurement.studies.experiment.plan import closed_by, spec_of
+from measurement.studies.experiment.spec import MOST_ARMS
+from measurement.studies.findings import Exclusion
+from measurement.studies.kind import Study
+from measurement.warehouse.base import Warehouse
+
+INCLUDED, TWO_ARMS, WINDOW_OPEN = "included", "two_arms", "window_open"
+
+
+@dataclass(frozen=True)
+class Census:
+    # Units in exactly one arm, whether or not their windows have closed.
+    arms: Counter[str]
+    units: Counter[str]
+    # By (source, fate): rows, and the units that are credited to the source.
+    rows: Counter[tuple[str, str]]
+    credited: Counter[tuple[str, str]]
+
+
+def take_census(study: Study, warehouse: Warehouse) -> Census:
+    keys = {name: key_of(name) for name in study.bound("assignments")}
+    by_source = "".join(
+        f", sum(rows_{key}) as rows_{key}, count(case when credited_source = {key} then 1 end) as units_{key}"
+        for key in keys.values()
+    )
+    groups = warehouse.rows(
+        f"""select arm, fate, count(*) as units {by_source}
+        from (
+            select *, case
+                when in_two_arms then '{TWO_ARMS}'
+                when assigned_at_us > {closed_by(study)} then '{WINDOW_OPEN}'
+                else '{INCLUDED}' end as fate
+            from {warehouse.marts}.exposures where study_key = {study.key}
+        ) as units
+        group by arm, fate limit {3 * MOST_ARMS + 1}"""
+    )
+    if len({group["arm"] for group in groups}) > MOST_ARMS:
+        raise InputError(f"There are more than {MOST_ARMS} arms. Check the source's `columns.arm`.")
+    census = Census(Counter(), Counter(), Counter(), Counter())
+    for group in groups:
+        census.units[group["fate"]] += group["units"]
+        if group["fate"] != TWO_ARMS:
+            census.arms[group["arm"]] += group["units"]
+        for name, key in keys.items():
+            census.rows[name, group["fate"]] += int(group[f"rows_{key}"] or 0)
+            census.credited[name, group["fate"]] += group[f"units_{key}"]
+    control = spec_of(study).control
+    if len(census.arms) > 1 and control not in census.arms:
+        raise InputError(f"`control` is {control!r}, which is no arm. {suggest(control, census.arms)}")
+    return census
+
+
+def exclusions(
+    study: Study, profiles: Mapping[str, Profile], census: Census, used: Mapping[str, tuple[int, int]]
+) -> list[Exclusion]:
+    """`used` has, for each source of events or units, the rows read and the units with any."""
+    found = []
+    for name, profile in profiles.items():
+        rows, units = used.get(name, (0, 0))
+        match study.config.sources[name].role:
+            case "assignments":
+                fates = list(_assignment_fates(study, name, profile, census))
+            case "events":
+                fates = list(_event_fates(study, profile, rows))
+            case _:
+                others = profile.usable - rows
+                fates = [("not_analysed", others, None), ("repeated", rows - units, None)]
+                fates.append((INCLUDED, units, units))
+        fates.insert(0, ("missing_key", profile.total("missing_keys"), None))
+        found += [Exclusion(name, *fate) for fate in fates if fate[1] or fate[0] == INCLUDED]
+    return found
+
+
+Fate = tuple[str, int, int | None]
+
+
+def _assignment_fates(study: Study, name: str, profile: Profile, census: Census) -> Iterator[Fate]:
+    spec = spec_of(study)
+    period, end = spec.period("assignments", study.as_of), spec.end or study.as_of
+    own = profile.where(lambda tally: tally.topic in (None, spec.experiment_id or study.name))
+    yield "other_experiment", profile.usable - own.usable, None
+    outside: Counter[str] = Counter()
+    for tally in own.tallies:
+        day = day_number(period.first) if tally.day is None else tally.day
+        if day < day_number(period.first):
+            outside["before_start"] += tally.n_rows - tally.missing_keys
+        elif day > day_number(period.last):
+            late = "after_end" if end < study.as_of else "after_as_of"
+            outside[late] += tally.n_rows - tally.missing_keys
+    yield from ((reason, rows, None) for reason, rows in sorted(outside.items()))
+    yield TWO_ARMS, census.rows[name, TWO_ARMS], census.credited[name, TWO_ARMS]
+    firsts = {fate: census.credited[name, fate] for fate in (WINDOW_OPEN, INCLUDED)}
+    yield "repeated", sum(census.rows[name, fate] - firsts[fate] for fate in firsts), None
+    yield from ((fate, units, units) for fate, units in firsts.items())
+
+
+def _event_fates(study: Study, profile: Profile, used: int) -> Iterator[Fate]:
+    def distinct(part: Profile) -> int:
+        return part.usable - part.total("repeats")
+
+    period = spec_of(study).period("events", study.as_of)
+    own = profile.about(*study.config.needs(study.name).topics["events"])
+    dated = own.between(day_number(period.first), day_number(period.last))
+    yield "repeated", profile.total("repeats"), None
+    yield "other_event", distinct(profile) - distinct(own), None
+    yield "outside_dates", distinct(own) - distinct(dated), None
+    yield "outside_windows", distinct(dated) - used, None
+    yield INCLUDED, used, None

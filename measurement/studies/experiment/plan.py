@@ -1,0 +1,157 @@
+"""Experiments as rows for the dbt models, and the totals that the marts must hold for them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, cast
+
+import pyarrow as pa
+
+from measurement.clock import DAWN, DAY, DUSK, day_end, day_number, day_start
+from measurement.config.metrics import Metric
+from measurement.config.project import key_of
+from measurement.errors import InputError, suggest
+from measurement.sources.columns import attribute_field
+from measurement.studies.experiment.spec import Spec
+from measurement.studies.kind import Plan, Study
+
+Phase = Literal["pre", "triggered", "rest"]
+
+_NUMBERS = """study_key enrolment measurement first_day last_day start_us stop_us closed_by_us
+window_us pre_us trigger_key""".split()
+_EXPERIMENTS = [
+    *((name, pa.int64()) for name in _NUMBERS),
+    *((name, pa.string()) for name in ("study", "experiment_id", "trigger_scope")),
+    ("trigger_is_metric", pa.bool_()),
+]
+_EVENTS = [
+    *((name, pa.int64()) for name in ("study_key", "event_key")),
+    ("event", pa.string()),
+    *((name, pa.bool_()) for name in ("is_metric", "is_trigger")),
+]
+
+
+@dataclass(frozen=True, order=True)
+class Total:
+    """A column of the conversions mart."""
+
+    slot: int
+    phase: str
+    aggregate: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.phase}_{self.aggregate}_{self.slot}"
+
+
+def spec_of(study: Study) -> Spec:
+    return cast(Spec, study.config.studies[study.name])
+
+
+def totals(study: Study, part: Metric) -> dict[Phase, Total]:
+    """The columns that an event metric is made from."""
+    spec = spec_of(study)
+    phases: list[Phase] = ["rest"]
+    phases += ["pre"] if spec.pre_days else []
+    phases += ["triggered"] if spec.trigger and spec.trigger.scope != "unit" else []
+    slot = spec.events(study.config).index(str(part.event))
+    aggregate = "sum" if part.aggregate == "sum" else "count"
+    return {phase: Total(slot, phase, aggregate) for phase in phases}
+
+
+def _all_totals(study: Study) -> set[Total]:
+    parts = spec_of(study).parts(study.config).values()
+    return {total for part in parts if part.event for total in totals(study, part).values()}
+
+
+def closed_by(study: Study) -> int:
+    """The last assignment whose window has closed."""
+    window = spec_of(study).window_days
+    return day_end(study.as_of, study.config.timezone) - window * DAY if window else DUSK
+
+
+def plan(studies: list[Study]) -> Plan:
+    events = {study.name: spec_of(study).events(study.config) for study in studies}
+    slots = max([1, *map(len, events.values())])
+    needed = sorted({total for study in studies for total in _all_totals(study)})
+    schema = pa.schema([*_EXPERIMENTS, *((f"event_{slot}", pa.int64()) for slot in range(slots))])
+    experiments = [_experiment_row(study, events[study.name]) for study in studies]
+    uses = [row for study in studies for row in _event_rows(study, events[study.name])]
+    return Plan(
+        {
+            "config_experiments": pa.Table.from_pylist(experiments, schema),
+            "config_experiment_events": pa.Table.from_pylist(uses, pa.schema(_EVENTS)),
+        },
+        {
+            "slots": slots,
+            "totals": [vars(total) | {"name": total.name} for total in needed],
+            "scopes": sorted({row["trigger_scope"] for row in experiments} - {None}),
+        },
+    )
+
+
+def _experiment_row(study: Study, events: list[str]) -> dict[str, Any]:
+    spec, zone = spec_of(study), study.config.timezone
+    period, trigger = spec.period("assignments", study.as_of), spec.trigger
+    experiment_id = spec.experiment_id or study.name
+    enrolment = [study.name, experiment_id, spec.start, zone]
+    measurement = [spec.window_days, spec.pre_days, trigger, events, sorted(_all_totals(study))]
+    return {
+        "study_key": study.key,
+        "study": study.name,
+        "experiment_id": experiment_id,
+        # Hashes of the settings that shape the exposures, and the triggers and conversions.
+        "enrolment": key_of(repr(enrolment)),
+        "measurement": key_of(repr(enrolment + measurement)),
+        "first_day": day_number(period.first),
+        "last_day": day_number(period.last),
+        "start_us": day_start(spec.start, zone) if spec.start else DAWN,
+        "stop_us": day_end(period.last, zone),
+        "closed_by_us": closed_by(study),
+        "window_us": spec.window_days and spec.window_days * DAY,
+        "pre_us": spec.pre_days * DAY,
+        "trigger_key": trigger and key_of(trigger.event),
+        "trigger_scope": trigger and trigger.scope,
+        "trigger_is_metric": bool(trigger and trigger.event in events),
+        **{f"event_{slot}": key_of(event) for slot, event in enumerate(events)},
+    }
+
+
+def _event_rows(study: Study, events: list[str]) -> list[dict[str, Any]]:
+    trigger = spec_of(study).trigger
+    triggers = [trigger.event] if trigger else []
+    return [
+        {
+            "study_key": study.key,
+            "event_key": key_of(event),
+            "event": event,
+            "is_metric": event in events,
+            "is_trigger": event in triggers,
+        }
+        for event in dict.fromkeys(events + triggers)
+    ]
+
+
+def verify(study: Study) -> None:
+    spec, where = spec_of(study), f"studies.{study.name}"
+    for name, binding in study.bound("assignments").items():
+        if (spec.window_days or spec.pre_days) and not (spec.start or "assigned_at" in binding.columns):
+            raise InputError(
+                f"{where}: `window_days` and `pre_days` count from assignment, but the source "
+                f"{name} has no assigned_at. Map that column, or give the study a `start`."
+            )
+    logs = study.bound("events").values()
+    by_session = spec.trigger and spec.trigger.scope == "session"
+    if by_session and logs and not any("session_id" in each.columns for each in logs):
+        raise InputError(
+            f"{where}.trigger: no events source has a session_id. Map one, or use another `scope`."
+        )
+    outcomes = {part.column for part in spec.parts(study.config).values()}
+    unreadable = any(study.config.sources[name].role == "units" for name in study.bindings.faults)
+    units = study.bound("units").values()
+    for name in sorted(study.config.needs(study.name).attributes):
+        found = [each.columns.get(attribute_field(name)) for each in units]
+        numeric = {column.is_numeric for column in found if column}
+        if not numeric and not unreadable:
+            hint = suggest(name, {header for each in units for header in each.headers})
+            raise InputError(f"{where}: no units source has the column {name!r}. {hint}")
+        if False in numeric and (True in numeric or name in outcomes):
+            raise InputError(f"{where}: the column {name!r} holds text where numbers are needed.")

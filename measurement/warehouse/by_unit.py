@@ -1,0 +1,49 @@
+"""Folds a function over a stream of rows without splitting any unit, in bounded memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import add
+from typing import Protocol, Self, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+BATCH_ROWS = 2**18
+
+
+class Mergeable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Statistic = TypeVar("Statistic", bound=Mergeable)
+
+
+def whole_units(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> Iterator[pa.Table]:
+    """Cuts rows that are sorted by unit_id into tables of about `size`, between units only."""
+    held: list[pa.RecordBatch] = []
+    count = 0
+    for batch in filter(len, batches):
+        if count + len(batch) >= size:
+            ids = batch["unit_id"]
+            if ids.null_count:
+                raise ValueError("Rows with no unit_id cannot be grouped by unit.")
+            cut = pc.index(ids, ids[-1]).as_py()
+            if cut or (held and held[-1]["unit_id"][-1] != ids[-1]):
+                yield pa.Table.from_batches([*held, batch[:cut]]).combine_chunks()
+                held, count, batch = [], 0, batch[cut:]
+        held.append(batch)
+        count += len(batch)
+    if held:
+        yield pa.Table.from_batches(held).combine_chunks()
+
+
+def merge(statistics: Iterable[Statistic]) -> Statistic | None:
+    stream = iter(statistics)
+    first = next(stream, None)
+    return None if first is None else reduce(add, stream, first)
+
+
+def fold(
+    batches: Iterable[pa.RecordBatch], summarise: Callable[[pa.Table], Statistic]
+) -> Statistic | None:
+    return merge(map(summarise, whole_units(batches)))

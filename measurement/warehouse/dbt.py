@@ -1,0 +1,89 @@
+"""Builds the marts with dbt."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from measurement.assets import DBT_PROJECT
+from measurement.config.project import digest
+from measurement.errors import WarehouseError
+from measurement.warehouse.base import Warehouse
+from measurement.warehouse.dbt_process import PROGRESS, Report, invoke
+
+
+@cache
+def models_version() -> str:
+    return digest([path.read_text("utf-8") for path in sorted(DBT_PROJECT.rglob("*.sql"))])
+
+
+def build_marts(
+    warehouse: Warehouse, *, full_refresh: bool, report: Report, meanwhile: Callable[[], object]
+) -> None:
+    """Runs the models and their tests. `meanwhile` uses the time that would go on waiting."""
+    folder = warehouse.project.work_folder / "dbt"
+    folder.mkdir(exist_ok=True)
+    environment = _write_profile(folder, warehouse.dbt_target() | {"schema": warehouse.marts})
+    arguments = ["build", "--fail-fast", "--project-dir", str(DBT_PROJECT)]
+    arguments += ["--profiles-dir", str(folder), "--log-path", str(folder / "logs")]
+    arguments += ["--target-path", str(folder / "target"), "--log-level", "none"]
+    arguments += ["--no-send-anonymous-usage-stats", "--no-version-check", "--no-write-json"]
+    arguments += ["--full-refresh"] if full_refresh else []
+    warehouse.before_dbt()
+    if warehouse.name == "spark":
+        # dbt must share this process's session.
+        os.environ.update(environment)
+        failure = invoke(arguments, report)
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            outcome = pool.submit(_invoke_apart, arguments, environment, report)
+            meanwhile()
+            failure = outcome.result()
+    if failure:
+        raise WarehouseError(f"dbt failed: {failure} The log is {folder / 'logs' / 'dbt.log'}.")
+
+
+def _write_profile(folder: Path, target: dict[str, Any]) -> dict[str, str]:
+    """Text goes by way of the environment, so that it is neither stored nor read as Jinja."""
+    environment = {}
+
+    def indirect(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: indirect(name, each) for name, each in value.items()}
+        if not isinstance(value, str) or not value or key == "type":
+            return value
+        variable = ("DBT_ENV_SECRET_" if key == "password" else "MEASURE_DBT_") + key.upper()
+        environment[variable] = value
+        return f"{{{{ env_var('{variable}') }}}}"
+
+    profile = {"measurement": {"target": "main", "outputs": {"main": indirect("", target)}}}
+    (folder / "profiles.yml").write_text(json.dumps(profile, indent=2))
+    return environment
+
+
+def _invoke_apart(arguments: list[str], environment: dict[str, str], report: Report) -> str | None:
+    """A process of its own frees dbt's memory and locks afterwards, and uses a second core."""
+    # Settings meant for the user's own dbt project must not steer this one.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
+    with subprocess.Popen(
+        [sys.executable, "-P", str(Path(__file__).with_name("dbt_process.py")), *arguments],
+        env=inherited | environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        last = ""
+        for line in process.stdout or ():
+            if line.startswith(PROGRESS):
+                report(line.removeprefix(PROGRESS).strip())
+            else:
+                last = line.strip() or last
+        status = process.wait()
+    return (last or f"it was stopped, with status {status}.") if status else None
