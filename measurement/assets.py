@@ -5,6 +5,5 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent
 
-DAGS = _ROOT / "dags"
 DBT_PROJECT = _ROOT / "dbt_project"
 EXPECTATIONS = _ROOT / "expectations"

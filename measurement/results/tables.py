@@ -178,12 +178,4 @@ deliveries = Table(
     *_columns(DateTime, attempted_at="In UTC."),
 )
 
-# What Airflow's tasks pass on to one another.
-handoffs = Table(
-    "handoffs",
-    metadata,
-    *_columns(Text, batch_id="", step="", study="", payload=""),
-    *_columns(DateTime, written_at=""),
-)
-
 versions = Table("versions", metadata, Column("version", BigInteger))

@@ -157,8 +157,7 @@ class Conversion:
         if self._csv:
             self._engine.register("csv_rows", self._csv.cells(places, faults))
             tidy = ", ".join(f"nullif({_trimmed(f'c{place}')}, '') as c{place}" for place in places)
-            filled = ", ".join(f"c{place}" for place in places)
-            cells = f"(from (select {tidy} from csv_rows) where coalesce({filled}) is not null)"
+            cells = f"(select {tidy} from csv_rows)"
         else:
             named = ", ".join(f"#{place + 1} as c{place}" for place in places)
             cells = f"(select {named} from {parquet_scan([self._path])})"

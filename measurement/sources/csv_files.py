@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from measurement.errors import InputError
@@ -52,8 +53,7 @@ class CsvFile:
     def cells(self, places: Sequence[int], faults: list[Exception]) -> pa.RecordBatchReader:
         """Streams columns `c0`, `c1`... by place. A reader in C++ loses a fault's type, so it is
         also added to `faults`."""
-        names = [f"c{place}" for place in sorted({*places, len(self.headers) - 1})]
-        schema = pa.schema([(name, pa.string()) for name in names])
+        schema = pa.schema([(f"c{place}", pa.string()) for place in places])
 
         def batches() -> Iterator[pa.RecordBatch]:
             try:
@@ -77,21 +77,21 @@ class CsvFile:
             )
             return "error"
 
-        last = ""
+        last, names = "", [f"c{place}" for place in range(len(self.headers))]
         for batch in pyarrow.csv.open_csv(
             pa.input_stream(self.path),
             pyarrow.csv.ReadOptions(
                 skip_rows=self.header_line,
-                column_names=[f"c{place}" for place in range(len(self.headers))],
+                column_names=names,
                 encoding=self.encoding,
             ),
             pyarrow.csv.ParseOptions(
-                self.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
+                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
             ),
-            pyarrow.csv.ConvertOptions(column_types=schema, include_columns=schema.names),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
             last = batch.columns[-1][-1].as_py() if len(batch) else last
-            yield batch
+            yield _without_empty_rows(batch).select(schema.names)
         # An unclosed quote in the last column swallows the rest of the file without complaint.
         if self.separator in last.partition("\n")[2]:
             where = self._line_with('"' + last.splitlines()[0])
@@ -110,6 +110,15 @@ class CsvFile:
                 if len(row) > place and row[place].strip() == cell:
                     return self.header_line + rows.line_num
         return None
+
+
+def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    filled = pa.scalar(False)
+    for cells in batch.columns:
+        filled = pc.or_(filled, pc.not_equal(pc.ascii_trim_whitespace(cells), ""))
+        if pc.all(filled).as_py():
+            return batch
+    return batch.filter(filled)
 
 
 def _text(path: Path, encoding: str, errors: str = "strict") -> io.TextIOWrapper:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from measurement import progress
 from measurement.config.project import Project
@@ -155,17 +155,21 @@ class Warehouse(ABC):
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Waits until no other run is using this warehouse. The lock dies with its process."""
-        lock = FileLock(self._lock_file())
+        lock = self._take_lock()
+        try:
+            with self:
+                yield
+        finally:
+            lock.release()
+
+    def _take_lock(self) -> BaseFileLock:
+        lock = FileLock(self._lock_file(), is_singleton=True)
         try:
             lock.acquire(timeout=0)
         except Timeout:
             progress.say("Waiting for another run to finish")
             lock.acquire()
-        try:
-            yield
-        finally:
-            self.close()
-            lock.release()
+        return lock
 
     def _lock_file(self) -> Path:
         return self.project.work_folder / "run.lock"

@@ -42,6 +42,7 @@ _LOCAL = {
     "spark.master.rest.enabled": "false",
     "spark.sql.shuffle.partitions": "16",
 }
+_LOCKS_FOR_LIFE: list[object] = []
 
 
 @contextmanager
@@ -86,6 +87,7 @@ class Spark(Warehouse):
             # These loggers repeat each error, with its stack.
             for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
                 PySparkLogger.getLogger(logger).disabled = True
+            self._keep_embedded_metastore()
             builder = SparkSession.builder.master(self._master).appName("causal-measurement")
             # With no metastore configured, Spark keeps its catalog where the JVM started.
             with chdir(self.project.work_folder.parent), _translated():
@@ -94,6 +96,13 @@ class Spark(Warehouse):
 
     def close(self) -> None:
         """The session lives as long as the process, since a JVM cannot let go of its metastore."""
+        if self._session:
+            self._keep_embedded_metastore()
+
+    def _keep_embedded_metastore(self) -> None:
+        """It admits one process, so others must wait for this one to exit."""
+        if (self.project.folder / "metastore_db").exists():
+            _LOCKS_FOR_LIFE.append(self._take_lock())
 
     @_translated()
     def execute(self, sql: str) -> Answer:
