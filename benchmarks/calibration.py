@@ -56,7 +56,10 @@ def part(name):
 
 
 design = partial(
-    design_metric, attributes={"tenure": Level(column("tenure"))}, triggered=column("triggered")
+    design_metric,
+    attributes={"tenure": Level(column("tenure"))},
+    triggered=column("triggered"),
+    arm_sizes=(9, 1),
 )
 DESIGNS = [
     design("revenue", [part("revenue")]),
@@ -139,9 +142,15 @@ def coverage(pool, runs):
     print(f"Coverage, %, by users triggered, scope and treated share\n{table.round(1)}")
     values = table.stack([0, 1, 2]).dropna()
     inside = values.between(93.5, 96.5).sum()
-    print(f"{inside} of {len(values)} in 93.5 to 96.5; from {values.min():.1f} to {values.max():.1f}")
-    print(f"\nVariance of success_rate removed across runs, %\n{pd.DataFrame(reductions).T.round(1)}")
-    print(f"\nReadouts, of {9 * runs} each, where diluted_vr's error exceeds another's\n{dict(worse)}")
+    print(
+        f"{inside} of {len(values)} in 93.5 to 96.5; from {values.min():.1f} to {values.max():.1f}"
+    )
+    print(
+        f"\nVariance of success_rate removed across runs, %\n{pd.DataFrame(reductions).T.round(1)}"
+    )
+    print(
+        f"\nReadouts, of {9 * runs} each, where diluted_vr's error exceeds another's\n{dict(worse)}"
+    )
 
 
 def one_life(world, seed):
@@ -181,7 +190,9 @@ def main(runs):
             rates = {event: f"{count / runs:.2%}" for event, count in sorted(counts.items())}
             print(f"\nA/A read daily for {DAYS} days, {share:.0%} treated\n{rates}")
         for leak in (0.05, 0.1, 0.15):
-            caught = pool.map(partial(catches_leak, replace(MIDDLE, leak=leak)), range(runs), chunksize=25)
+            caught = pool.map(
+                partial(catches_leak, replace(MIDDLE, leak=leak)), range(runs), chunksize=25
+            )
             print(f"A leak of {leak} in log odds is caught in {np.mean(list(caught)):.1%} of runs")
 
 

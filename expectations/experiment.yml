@@ -27,13 +27,13 @@ expectations:
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: sample_ratio, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: sample_ratio, budget_share: 0.4}
+    meta: {check: sample_ratio, budget_share: 0.3}
 
   - description: The arms did not differ before assignment.
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: pre_period_balance, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: pre_period_balance, budget_share: 0.15}
+    meta: {check: pre_period_balance, budget_share: 0.1}
 
   - description: The arms do not differ in a column named as a covariate.
     type: expect_column_pair_values_a_to_be_greater_than_b
@@ -51,10 +51,22 @@ expectations:
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: untriggered_complement, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: untriggered_complement, budget_share: 0.2}
+    meta: {check: untriggered_complement, budget_share: 0.3}
 
   - description: The treatment does not change a triggered ratio's denominator.
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: denominator, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: denominator, budget_share: 0.05}
+
+  - description: The treatment does not change which units have a value.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: attrition, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: attrition, budget_share: 0.03}
+
+  - description: The treatment does not change which units have a per-unit ratio.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: ratio_population, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: ratio_population, budget_share: 0.02, warns_the_rest: true}

@@ -29,7 +29,8 @@ Folder = Annotated[
     Path | None, typer.Option("--project", metavar="DIR", help="The folder with measurement.yml.")
 ]
 Studies = Annotated[
-    list[str] | None, typer.Option("--study", metavar="NAME", help="Only this study; may be repeated.")
+    list[str] | None,
+    typer.Option("--study", metavar="NAME", help="Only this study; may be repeated."),
 ]
 _DATE = ["%Y-%m-%d"]
 
@@ -52,11 +53,17 @@ def _before_any_command(context: typer.Context, project: Folder = None) -> None:
 
 
 @app.command()
-def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("measure-demo")) -> None:
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("measure-demo"),
+    warehouse_variable: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="An environment variable with the warehouse's URL."),
+    ] = None,
+) -> None:
     """Simulate a project, run it, and print the estimates beside the truth."""
     from measurement.commands.demo import run_demo
 
-    raise typer.Exit(run_demo(folder))
+    raise typer.Exit(run_demo(folder, warehouse_variable))
 
 
 @app.command()
@@ -83,7 +90,10 @@ def validate(context: typer.Context, project: Folder = None) -> None:
 def run(
     context: typer.Context,
     as_of: Annotated[
-        datetime | None, typer.Option(help="The last whole day included; by default yesterday.", formats=_DATE, metavar="DATE")
+        datetime | None,
+        typer.Option(
+            help="The last whole day included; by default yesterday.", formats=_DATE, metavar="DATE"
+        ),
     ] = None,
     study: Studies = None,
     full_refresh: Annotated[
@@ -95,14 +105,21 @@ def run(
     loaded = _load(context, project)
     from measurement.commands.run import run_once
 
-    raise typer.Exit(run_once(loaded, as_of and as_of.date(), study or [], full_refresh=full_refresh))
+    raise typer.Exit(
+        run_once(loaded, as_of and as_of.date(), study or [], full_refresh=full_refresh)
+    )
 
 
 @app.command()
 def backfill(
     context: typer.Context,
-    first: Annotated[datetime, typer.Option("--from", help="The first as-of date.", formats=_DATE, metavar="DATE")],
-    last: Annotated[datetime, typer.Option("--to", help="The last as-of date.", formats=_DATE, metavar="DATE")],
+    first: Annotated[
+        datetime,
+        typer.Option("--from", help="The first as-of date.", formats=_DATE, metavar="DATE"),
+    ],
+    last: Annotated[
+        datetime, typer.Option("--to", help="The last as-of date.", formats=_DATE, metavar="DATE")
+    ],
     study: Studies = None,
     project: Folder = None,
 ) -> None:

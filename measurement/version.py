@@ -16,7 +16,11 @@ def package_version() -> str:
 def code_version() -> str:
     """A hash of the code itself, since it can change while the version number does not."""
     digest = hashlib.sha256()
-    for root, pattern in ((Path(__file__).parent, "*.py"), (DBT_PROJECT, "*.sql"), (EXPECTATIONS, "*")):
+    for root, pattern in (
+        (Path(__file__).parent, "*.py"),
+        (DBT_PROJECT, "*.sql"),
+        (EXPECTATIONS, "*"),
+    ):
         for path in sorted(root.rglob(pattern)):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

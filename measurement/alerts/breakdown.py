@@ -79,7 +79,10 @@ def take_note(store: Store) -> None:
     alerts, deliveries = _read(store.warehouse.project)
     if not alerts:
         return
-    known = {each for (each,) in store.warehouse.execute(f"select alert_id from {store.schema}.alerts").rows}
+    known = {
+        each
+        for (each,) in store.warehouse.execute(f"select alert_id from {store.schema}.alerts").rows
+    }
     if alerts[0]["alert_id"] not in known:
         for row in deliveries:
             row["attempted_at"] = datetime.fromisoformat(row["attempted_at"])

@@ -104,7 +104,9 @@ def _withheld(run: Row, blocked: list[Row]) -> str:
     methods = defaultdict(set)
     for row in blocked:
         methods[row["metric"]].add(f"{row['estimand']} {row['method']}")
-    lost = {row["metric"] for row in blocked if row["is_headline"] and row["estimand"] != "triggered"}
+    lost = {
+        row["metric"] for row in blocked if row["is_headline"] and row["estimand"] != "triggered"
+    }
     parts = (
         f"{metric} ({'every method' if metric in lost else ', '.join(sorted(names))})"
         for metric, names in sorted(methods.items())

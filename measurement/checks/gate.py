@@ -11,7 +11,9 @@ def gate(estimates: Iterable[Estimate], verdicts: Iterable[Verdict]) -> list[Est
     failures = [verdict for verdict in verdicts if not verdict.passed]
     groups = defaultdict(list)
     for row in estimates:
-        groups[row.metric, row.treatment, row.segment, row.estimand].append(_withhold(row, failures))
+        groups[row.metric, row.treatment, row.segment, row.estimand].append(
+            _withhold(row, failures)
+        )
     return [row for methods in groups.values() for row in _with_headline(methods)]
 
 

@@ -60,7 +60,9 @@ class Health:
         )
         what = f"rows have no {' or '.join(role.keys)}"
         subject = f"{topic} in {self.name}" if own is not whole else self.name
-        return self.gaps("missing_keys", lacking.total("missing_keys"), among.rows, what, subject=subject)
+        return self.gaps(
+            "missing_keys", lacking.total("missing_keys"), among.rows, what, subject=subject
+        )
 
     def freshness(self, period: Period, as_of: date) -> Iterator[Diagnostic]:
         """Judges the silence at the period's end against the feed's own earlier pauses."""

@@ -1,5 +1,6 @@
 """Runs the suites in Great Expectations, on small tables of diagnostics."""
 
+import logging
 import os
 import warnings
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from measurement.studies.findings import Diagnostic, Verdict
 def prepare() -> Any:
     """Loads Great Expectations, which takes seconds, so call this while waiting for dbt."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     with warnings.catch_warnings():
         # Its optional backends warn as they load.
         warnings.simplefilter("ignore")
@@ -41,7 +43,9 @@ def judge(diagnostics: Sequence[Diagnostic]) -> list[Verdict]:
     return [verdicts[row] for row in range(len(diagnostics))]
 
 
-def _failed_rows(suite: str, diagnostics: dict[int, Diagnostic], rules: dict[str, Rule]) -> set[int]:
+def _failed_rows(
+    suite: str, diagnostics: dict[int, Diagnostic], rules: dict[str, Rule]
+) -> set[int]:
     batches = prepare()
     from great_expectations import ExpectationSuite
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration

@@ -35,7 +35,9 @@ def number(value: float | None, digits: int = 4) -> str:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     def cell(value: Any) -> Text:
-        shown = number(value, 6) if isinstance(value, float) else "" if value is None else str(value)
+        shown = (
+            number(value, 6) if isinstance(value, float) else "" if value is None else str(value)
+        )
         return Text(_safe(shown))
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -49,7 +51,9 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     Console(width=max(needed, console.width)).print(table)
 
 
-def print_headlines(rows: Sequence[Row], truth: Mapping[tuple[str, str, str], float] | None = None) -> None:
+def print_headlines(
+    rows: Sequence[Row], truth: Mapping[tuple[str, str, str], float] | None = None
+) -> None:
     """A small table for each study, with the reasons under it."""
     by_study = defaultdict(list)
     for row in rows:

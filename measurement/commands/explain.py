@@ -18,7 +18,9 @@ def explain_study(project: Project, study: str) -> None:
 
         runs = read("runs", "order by as_of desc, finished_at desc")
         if not runs and study not in project.config.studies:
-            raise InputError(f"There is no study {study!r}. {suggest(study, project.config.studies)}")
+            raise InputError(
+                f"There is no study {study!r}. {suggest(study, project.config.studies)}"
+            )
         if not runs:
             raise InputError(f"The study {study} has not been run yet. Run `measure run` first.")
         estimates = read("estimates", "order by metric, treatment, estimand, method")
@@ -33,7 +35,9 @@ def explain_study(project: Project, study: str) -> None:
     _explain_checks(checks, estimates)
     _explain_changes([run for run in runs if run["computed_by"]], restatements)
     say("\nWhat became of the sources' rows:")
-    print_table(["source", "reason", "rows"], ([r["source"], r["reason"], r["n_rows"]] for r in exclusions))
+    print_table(
+        ["source", "reason", "rows"], ([r["source"], r["reason"], r["n_rows"]] for r in exclusions)
+    )
 
 
 def _explain_checks(checks: list[Row], estimates: list[Row]) -> None:

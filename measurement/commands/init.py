@@ -11,7 +11,10 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 def write_support_files(folder: Path) -> None:
     """The DAG file and a .gitignore, unless the user has their own."""
-    for target, template in (("dags/measurement_dag.py", "dag.py.txt"), (".gitignore", "gitignore.txt")):
+    for target, template in (
+        ("dags/measurement_dag.py", "dag.py.txt"),
+        (".gitignore", "gitignore.txt"),
+    ):
         if not (path := folder / target).exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes((_TEMPLATES / template).read_bytes())

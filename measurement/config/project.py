@@ -61,7 +61,10 @@ class Config(Settings):
                 for waiver in entry.waivers:
                     if waiver.check not in checks:
                         hint = suggest(waiver.check, checks)
-                        yield (section, name, "waivers"), f"It has no check {waiver.check!r}. {hint}"
+                        yield (
+                            (section, name, "waivers"),
+                            f"It has no check {waiver.check!r}. {hint}",
+                        )
         plain = [name for name, metric in self.metrics.items() if not metric.ratio]
         faults = [
             (("metrics", name, "ratio"), f"{part!r} is not an event or column metric. {hint}")

@@ -53,7 +53,9 @@ def as_of_date(run: Any, requested: str | None, zone: str) -> date:
 
 
 @contextmanager
-def _running(folder: Path, batch: dict[str, Any], study: str = "") -> Iterator[tuple[Project, "Batch"]]:
+def _running(
+    folder: Path, batch: dict[str, Any], study: str = ""
+) -> Iterator[tuple[Project, "Batch"]]:
     """Bad input fails a task at once. Any other fault may pass, and so is retried."""
     from pydantic import TypeAdapter
 
@@ -144,7 +146,11 @@ def daily_dag(
             estimate_task(*run, study)
 
     # It runs whatever happened before, so that a crashed study is recorded and alerted on.
-    @task(trigger_rule="all_done", outlets=[results_asset(dag_id=dag_id)], on_failure_callback=report_breakdown)
+    @task(
+        trigger_rule="all_done",
+        outlets=[results_asset(dag_id=dag_id)],
+        on_failure_callback=report_breakdown,
+    )
     def publish(batch: dict[str, Any]) -> None:
         from measurement.pipeline.tasks import publish_task
 
@@ -171,7 +177,9 @@ def daily_dag(
         "description": "Build the marts, check assumptions, estimate, publish and alert.",
         "default_args": {"retries": 2, "retry_delay": timedelta(minutes=5), **(default_args or {})},
         "params": {
-            "as_of": Param(None, type=["null", "string"], format="date", description="The last day."),
+            "as_of": Param(
+                None, type=["null", "string"], format="date", description="The last day."
+            ),
             "studies": Param(None, type=["null", "array"], description="Empty for all of them."),
             "full_refresh": Param(False, type="boolean"),
         },
@@ -185,5 +193,10 @@ def daily_dag(
             check(batch, study) >> estimate(batch, study)
 
         group = each_study.expand(study=names)
-        dbt_build(batch) >> group >> publish(batch) >> outcome.partial(batch=batch).expand(study=names)
+        (
+            dbt_build(batch)
+            >> group
+            >> publish(batch)
+            >> outcome.partial(batch=batch).expand(study=names)
+        )
     return dag

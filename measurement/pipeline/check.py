@@ -25,15 +25,22 @@ from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
 
 
-def check(warehouse: Warehouse, batch: Batch, built: Built, studies: Sequence[str]) -> list[Outcome]:
+def check(
+    warehouse: Warehouse, batch: Batch, built: Built, studies: Sequence[str]
+) -> list[Outcome]:
     config, store = warehouse.project.config, Store(warehouse)
     lineage = Lineage(config, built.bindings, read_profiles(warehouse, built.bindings.found))
     previous = store.previous_runs(batch.as_of)
     computed = [previous[name]["computed_by"] for name in studies if name in previous]
-    doubtful = {row["run_id"] for row in store.details(tables.checks, computed, "status <> 'passed'")}
+    doubtful = {
+        row["run_id"] for row in store.details(tables.checks, computed, "status <> 'passed'")
+    }
     gathered = []
     for name in studies:
-        outcome, earlier = _trace(name, batch, built, lineage, previous.get(name)), previous.get(name)
+        outcome, earlier = (
+            _trace(name, batch, built, lineage, previous.get(name)),
+            previous.get(name),
+        )
         diagnostics: list[Diagnostic] = []
         if outcome.status == "checked" and earlier:
             sound = earlier["status"] == "published" and earlier["computed_by"] not in doubtful
@@ -81,7 +88,9 @@ def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row
         "configuration": "; ".join(settings),
         # Other settings select other rows, so the checksums would differ anyway.
         "late rows": "" if settings else "; ".join(late),
-        "code": f"the code was {earlier['code_version']} and is {code_version()}" if new_code else "",
+        "code": f"the code was {earlier['code_version']} and is {code_version()}"
+        if new_code
+        else "",
     }
     changes = {cause: detail for cause, detail in changes.items() if detail}
     return replace(outcome, previous_run=earlier["run_id"], changes=changes)
@@ -109,13 +118,17 @@ def _gather(
     return replace(outcome, inputs=found.inputs, exclusions=found.exclusions), found.diagnostics
 
 
-def _waive(verdicts: Iterator[Verdict], config: Config, study: str, as_of: date) -> Iterator[Verdict]:
+def _waive(
+    verdicts: Iterator[Verdict], config: Config, study: str, as_of: date
+) -> Iterator[Verdict]:
     """A source's checks are its owner's to waive, and the rest are the study's."""
     for verdict in verdicts:
         found = verdict.diagnostic
         holder = config.sources[found.source] if found.source else config.studies[study]
         waivers = [w for w in holder.waivers if w.check == found.check and as_of <= w.until]
         if waivers and not verdict.passed:
-            yield replace(verdict, waiver=f"until {waivers[0].until}: {waivers[0].reason.rstrip('.')}.")
+            yield replace(
+                verdict, waiver=f"until {waivers[0].until}: {waivers[0].reason.rstrip('.')}."
+            )
         else:
             yield verdict

@@ -13,7 +13,10 @@ from measurement.studies import load_kind
 from measurement.warehouse.base import Warehouse
 
 _SCHEMA = pa.schema(
-    [*((name, pa.string()) for name in ("batch_id", "study", "payload")), ("written_at", pa.timestamp("us"))]
+    [
+        *((name, pa.string()) for name in ("batch_id", "study", "payload")),
+        ("written_at", pa.timestamp("us")),
+    ]
 )
 _KEPT_FOR = timedelta(days=7)
 _BUILD = ""
@@ -58,11 +61,18 @@ class Handoffs:
         return replace(outcome, inputs=inputs), found[1]
 
     def _inputs(self, study: str) -> TypeAdapter[object]:
-        return TypeAdapter(load_kind(self._warehouse.project.config.studies[study].kind).inputs_type)
+        return TypeAdapter(
+            load_kind(self._warehouse.project.config.studies[study].kind).inputs_type
+        )
 
     def _put(self, payloads: dict[str, object]) -> None:
         rows = [
-            {"batch_id": self._batch.id, "study": study, "payload": json.dumps(each), "written_at": now()}
+            {
+                "batch_id": self._batch.id,
+                "study": study,
+                "payload": json.dumps(each),
+                "written_at": now(),
+            }
             for study, each in payloads.items()
         ]
         self._warehouse.append(self._table, pa.Table.from_pylist(rows, _SCHEMA))

@@ -23,7 +23,9 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
     rows: dict[Table, list[Row]] = defaultdict(list)
     earlier = store.details(tables.runs, [str(o.previous_run) for o in outcomes if o.changes])
     previous = {run["run_id"]: run for run in earlier}
-    headlines = store.details(tables.estimates, [run["computed_by"] for run in earlier], "is_headline")
+    headlines = store.details(
+        tables.estimates, [run["computed_by"] for run in earlier], "is_headline"
+    )
     for outcome in outcomes:
         # New on every attempt, so that what a crashed attempt left behind stays unseen.
         stamp = {"study": outcome.study, "as_of": batch.as_of, "run_id": uuid4().hex}
@@ -53,7 +55,12 @@ def _details(config: Config, outcome: Outcome) -> dict[Table, list[Row]]:
             for row in checks
         ],
         tables.exclusions: [
-            {"source": each.source, "reason": each.reason, "n_rows": each.rows, "n_units": each.units}
+            {
+                "source": each.source,
+                "reason": each.reason,
+                "n_rows": each.rows,
+                "n_units": each.units,
+            }
             for each in outcome.exclusions
         ],
     }

@@ -32,7 +32,9 @@ def new_batch(
     yesterday = last_whole_day(datetime.now(UTC), config.timezone)
     if as_of and not date(1970, 1, 1) < as_of <= yesterday:
         # Its windows would be taken for closed, and a newer date displaces every later result.
-        raise InputError(f"The as-of date must be a whole day: {yesterday} or earlier, not {as_of}.")
+        raise InputError(
+            f"The as-of date must be a whole day: {yesterday} or earlier, not {as_of}."
+        )
     for name in set(studies) - config.studies.keys():
         raise InputError(f"There is no study {name!r}. {suggest(name, config.studies)}")
     chosen = [name for name in config.studies if not studies or name in studies]
@@ -41,7 +43,10 @@ def new_batch(
 
 def run(project: Project, batch: Batch) -> list[Outcome]:
     warehouse = open_warehouse(project)
-    with alerting_on_breakdown(project, batch.as_of, quietly=batch.is_backfill), warehouse.exclusive():
+    with (
+        alerting_on_breakdown(project, batch.as_of, quietly=batch.is_backfill),
+        warehouse.exclusive(),
+    ):
         Store(warehouse).prepare()
         try:
             built = build(warehouse, batch, meanwhile=validation.prepare)

@@ -20,7 +20,9 @@ _CRASHED = "A task crashed before it finished. Its log is in Airflow."
 
 
 @contextmanager
-def _task(project: Project, batch: Batch, studies: list[str]) -> Iterator[tuple[Warehouse, Handoffs]]:
+def _task(
+    project: Project, batch: Batch, studies: list[str]
+) -> Iterator[tuple[Warehouse, Handoffs]]:
     """A fault is left for `publish_task` to report for `studies`, in case no retry succeeds."""
     warehouse = open_warehouse(project)
     with warehouse.exclusive():
@@ -69,7 +71,10 @@ def publish_task(project: Project, batch: Batch) -> None:
         )
         outcomes = []
         for study in batch.studies:
-            outcome, written_at = handoffs.outcome(study) or (Outcome(study, "checked"), batch.started_at)
+            outcome, written_at = handoffs.outcome(study) or (
+                Outcome(study, "checked"),
+                batch.started_at,
+            )
             # A retry must not publish a study twice.
             if study not in committed or committed[study] < written_at:
                 unfinished = outcome.status == "checked"

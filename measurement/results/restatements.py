@@ -10,7 +10,9 @@ from measurement.sources.lineage import Watermark
 _KEY = ("metric", "treatment", "segment", "estimand")
 
 
-def changed_sources(before: Mapping[str, Watermark], after: Mapping[str, Watermark]) -> Iterator[str]:
+def changed_sources(
+    before: Mapping[str, Watermark], after: Mapping[str, Watermark]
+) -> Iterator[str]:
     """Both must cover the same days."""
     for name in sorted(before.keys() & after.keys()):
         if before[name].checksum != after[name].checksum:
@@ -22,13 +24,17 @@ def changed_sources(before: Mapping[str, Watermark], after: Mapping[str, Waterma
 def changed_settings(before: Any, after: Any, path: str = "") -> Iterator[str]:
     if isinstance(before, dict) and isinstance(after, dict):
         for key in sorted(before.keys() | after.keys()):
-            yield from changed_settings(before.get(key), after.get(key), f"{path}.{key}".lstrip("."))
+            yield from changed_settings(
+                before.get(key), after.get(key), f"{path}.{key}".lstrip(".")
+            )
     elif before != after:
         old, new = ("unset" if value is None else value for value in (before, after))
         yield f"{path} was {old} and is {new}"
 
 
-def restated(before: Sequence[Row], after: Sequence[Row], causes: Mapping[str, str]) -> Iterator[Row]:
+def restated(
+    before: Sequence[Row], after: Sequence[Row], causes: Mapping[str, str]
+) -> Iterator[Row]:
     """A row for each headline whose number or status differs."""
     earlier = {tuple(row[name] for name in _KEY): row for row in before if row["is_headline"]}
     for row in after:

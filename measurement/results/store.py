@@ -82,7 +82,9 @@ class Store:
     def previous_runs(self, as_of: date) -> dict[str, Row]:
         """By study, the latest run with results for this day or an earlier one."""
         condition = f"computed_by is not null and as_of <= date '{as_of}'"
-        return {row["study"]: row for row in self.warehouse.rows(latest_runs(self.schema, condition))}
+        return {
+            row["study"]: row for row in self.warehouse.rows(latest_runs(self.schema, condition))
+        }
 
     def details(self, table: Table, run_ids: Sequence[str], condition: str = "true") -> list[Row]:
         if not run_ids:

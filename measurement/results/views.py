@@ -30,7 +30,8 @@ def _comments(table: Table) -> dict[str, str]:
 def _details(store: str, table: Table, runs: str, owner: str) -> View:
     """A run shows the details of its `owner`: itself, or the run whose results it reuses."""
     columns = ", ".join(
-        f"{'runs' if name in ('as_of', 'run_id') else 'details'}.{name}" for name in _comments(table)
+        f"{'runs' if name in ('as_of', 'run_id') else 'details'}.{name}"
+        for name in _comments(table)
     )
     select = f"""select {columns} from {store}.{table.name} as details
         inner join ({runs}) as runs on {owner} = details.run_id"""

@@ -56,7 +56,9 @@ class Bindings:
 
 def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = False) -> Bindings:
     config = warehouse.project.config
-    attributes = sorted({each for study in config.studies for each in config.needs(study).attributes})
+    attributes = sorted(
+        {each for study in config.studies for each in config.needs(study).attributes}
+    )
     bindings = Bindings()
     for name in names:
         source = config.sources[name]
@@ -73,7 +75,11 @@ def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = F
 
 
 def _bind(
-    warehouse: Warehouse, relation: str, types: dict[str, Storage], wanted: Sequence[Wanted], where: str
+    warehouse: Warehouse,
+    relation: str,
+    types: dict[str, Storage],
+    wanted: Sequence[Wanted],
+    where: str,
 ) -> Binding:
     headers = list(types)
     columns = {
@@ -131,7 +137,9 @@ def _require_plain_cells(
         )
 
 
-def _bind_files(warehouse: Warehouse, name: str, wanted: Sequence[Wanted], *, afresh: bool) -> Binding:
+def _bind_files(
+    warehouse: Warehouse, name: str, wanted: Sequence[Wanted], *, afresh: bool
+) -> Binding:
     files, table = find_files(warehouse.project, name), f"file_{key_of(name):x}"
     if warehouse.name == "duckdb" and (in_place := _bind_in_place(warehouse, table, files, wanted)):
         return in_place

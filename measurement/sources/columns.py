@@ -44,7 +44,9 @@ def loosely(header: str) -> str:
     return re.sub(r"[\W_]", "", header.casefold()) or header
 
 
-def match_columns(wanted: Sequence[Wanted], headers: Sequence[str], where: str) -> dict[Wanted, int]:
+def match_columns(
+    wanted: Sequence[Wanted], headers: Sequence[str], where: str
+) -> dict[Wanted, int]:
     """The place among `headers` of each wanted column that is there."""
     found = {}
     for each in wanted:

@@ -62,7 +62,9 @@ class _Column:
         if self.storage in NUMERIC:
             return {field: f"cast({cell} as double)"}
         text = f"cast({cell} as text)"
-        read = spellings.number(text, self.decimal) if self.decimal else spellings.plain_number(text)
+        read = (
+            spellings.number(text, self.decimal) if self.decimal else spellings.plain_number(text)
+        )
         return {field: self._or_fail(read)}
 
     def _text(self) -> str:
@@ -85,7 +87,11 @@ class _Column:
 
 class Conversion:
     def __init__(
-        self, engine: duckdb.DuckDBPyConnection, path: Path, source: Source, wanted: Sequence[Wanted]
+        self,
+        engine: duckdb.DuckDBPyConnection,
+        path: Path,
+        source: Source,
+        wanted: Sequence[Wanted],
     ) -> None:
         self._engine, self._path, self._source = engine, path, source
         self._csv = None if is_parquet(path) else CsvFile.open(path, source.encoding, wanted)
@@ -120,10 +126,16 @@ class Conversion:
         return self._csv is not None and self._csv.separator == ";"
 
     def _copy(self, target: Path) -> None:
-        fields = [f"{sql} as {name}" for c in self._columns for name, sql in c.expressions().items()]
-        self._run(f"copy (select {', '.join(fields)} from {{cells}}) to $target", target=str(target))
+        fields = [
+            f"{sql} as {name}" for c in self._columns for name, sql in c.expressions().items()
+        ]
+        self._run(
+            f"copy (select {', '.join(fields)} from {{cells}}) to $target", target=str(target)
+        )
 
-    def _compare(self, column: _Column, first: str, second: str) -> tuple[int, int, int, str | None]:
+    def _compare(
+        self, column: _Column, first: str, second: str
+    ) -> tuple[int, int, int, str | None]:
         """Counts the cells, and those that each of two readings fits; and finds one they dispute."""
         cell = f"cast({column.cell} as text)"
         return self._run(

@@ -39,7 +39,11 @@ class CsvFile:
             raise UnicodeError
         names = {loosely(each.header) for each in wanted}
         candidates = [
-            (number, separator, [cell.strip() for cell in next(csv.reader([line], delimiter=separator))])
+            (
+                number,
+                separator,
+                [cell.strip() for cell in next(csv.reader([line], delimiter=separator))],
+            )
             for number, line in enumerate(lines[:_LINES_SEARCHED], 1)
             for separator in _SEPARATORS
             if line.strip()

@@ -79,7 +79,9 @@ def _explained(file: Path, encoding: str) -> Iterator[None]:
         raise InputError(f"{file.name} cannot be read; it may be incomplete. {cause}") from None
 
 
-def _require_same_columns(files: Sequence[Path], parts: Sequence[Path], wanted: Sequence[Wanted]) -> None:
+def _require_same_columns(
+    files: Sequence[Path], parts: Sequence[Path], wanted: Sequence[Wanted]
+) -> None:
     types = [{each.name: each.type for each in pq.read_schema(part)} for part in parts]
     for file, own in zip(files, types, strict=True):
         for column in wanted:

@@ -11,6 +11,7 @@ from measurement.stats.intervals import Looks
 
 # The alternative's weight in units: it expects faults of a few points in an arm's share.
 _PRIOR_UNITS = 300
+_ANY_SIZE = {50: 1 / 3, 2_000: 1 / 3, 100_000: 1 / 3}
 
 
 def sample_ratio_p_value(counts: Sequence[int], weights: Sequence[float]) -> float:
@@ -30,16 +31,19 @@ def sample_ratio_p_value(counts: Sequence[int], weights: Sequence[float]) -> flo
     return exp(min(0.0, -float(log_factor)))
 
 
-def no_difference_test(arms: TwoArms, difference: Linear, looks: Looks) -> tuple[float, float]:
+def no_difference_test(arms: TwoArms, difference: Linear, *, is_final: bool) -> tuple[float, float]:
     """The p-value, and the difference in standard deviations of one unit.
 
-    It takes the larger of the pooled and the unpooled variance. With skewed data and an uneven
-    split, either one alone is far too small in one tail.
+    Half of the error rate goes on the daily looks, and half on a sharper one at the end.
     """
-    sizes, variances = arms.sizes, arms.variances(difference)
-    shares = sizes / sizes.sum()
-    per_unit = float(shares @ (variances * sizes) + difference.value**2 * shares.prod())
-    if per_unit == 0:
+    sizes, pooled = arms.sizes, arms.pooled_variance(difference)
+    # The variance when the arms are alike includes their difference.
+    pooled += difference.value**2 / float(sizes.sum())
+    if pooled == 0:
         return 1.0, 0.0
-    variance = max(per_unit * float((1 / sizes).sum()), float(variances.sum()))
-    return looks.p_value(difference.value / sqrt(variance)), difference.value / sqrt(per_unit)
+    # With skewed data and an uneven split, either variance alone is far too small in one tail.
+    z = difference.value / sqrt(max(pooled, float(arms.variances(difference).sum())))
+    p_value = Looks.continual(0.05, float(sizes.sum()), _ANY_SIZE).p_value(z)
+    if is_final:
+        p_value = min(p_value, Looks().p_value(z))
+    return min(2 * p_value, 1.0), difference.value / sqrt(pooled / float((1 / sizes).sum()))

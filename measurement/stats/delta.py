@@ -66,6 +66,12 @@ class TwoArms:
     def variances(self, statistic: Linear) -> Floats:
         return self.covariances([statistic])[:, 0, 0]
 
+    def pooled_variance(self, difference: Linear) -> float:
+        """The variance of a difference, if a unit varies as much in one arm as in the other."""
+        sizes = self.sizes
+        per_unit = np.average(self.variances(difference) * sizes, weights=sizes)
+        return float(per_unit * (1 / sizes).sum())
+
     def _covariance(self, arm: int, statistics: Sequence[Linear]) -> Floats:
         moments = self[arm]
         gradients = np.stack([statistic.gradient[arm] for statistic in statistics])

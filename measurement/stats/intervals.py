@@ -1,7 +1,8 @@
 """Intervals and p-values that agree with each other, for one look or for any number of looks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import exp, inf, log, log1p, sqrt
+from math import exp, inf, log1p, sqrt
 
 from scipy import special
 
@@ -13,33 +14,45 @@ _BEST_MIXTURE = 8.2
 class Looks:
     """How often a result is read.
 
-    With `progress` (units so far, over the units at which the interval should be tightest) it is
-    read continually, and the boundary is that of a normal mixture, which a true value crosses
-    with probability at most alpha over all looks together. Without, it is read once.
+    With no `mixtures` it is read once. Otherwise it is read continually, and judged by a
+    likelihood ratio averaged over normal priors on the effect, each given as its weight and its
+    variance in squared standard errors. Where there is no effect, that ratio ever reaches
+    1 / alpha with probability at most alpha.
     """
 
     alpha: float = 0.05
-    progress: float | None = None
+    mixtures: tuple[tuple[float, float], ...] = ()
+
+    @classmethod
+    def continual(cls, alpha: float, units: float, tightest_at: Mapping[int, float]) -> "Looks":
+        """`tightest_at` weights the sample sizes, fixed beforehand, where precision matters."""
+        priors = ((weight, _BEST_MIXTURE * units / size) for size, weight in tightest_at.items())
+        return cls(alpha, tuple(priors))
 
     @property
     def interval_kind(self) -> str:
-        return "fixed" if self.progress is None else "sequential"
+        return "sequential" if self.mixtures else "fixed"
 
     def critical_value(self, freedom: float = inf) -> float:
         tail = self.alpha / 2
-        if self.progress is not None:
-            mixture = _BEST_MIXTURE * self.progress
-            z = sqrt((1 + 1 / mixture) * (log1p(mixture) - 2 * log(self.alpha)))
-            tail = max(float(special.ndtr(-z)), 1e-300)
+        if self.mixtures:
+            low, high = 0.0, 30.0
+            while high - low > 1e-13:
+                z = (low + high) / 2
+                low, high = (z, high) if self._sequential_p_value(z) > self.alpha else (low, z)
+            tail = float(special.ndtr(-high))
         return -float(special.stdtrit(freedom, tail))
 
     def p_value(self, t: float, freedom: float = inf) -> float:
         tail = float(special.stdtr(freedom, -abs(t)))
-        if self.progress is None:
-            return 2 * tail
-        mixture = _BEST_MIXTURE * self.progress
-        z = float(special.ndtri(tail))
-        return exp(min(0.0, log1p(mixture) / 2 - z * z / (2 * (1 + 1 / mixture))))
+        return self._sequential_p_value(float(special.ndtri(tail))) if self.mixtures else 2 * tail
+
+    def _sequential_p_value(self, z: float) -> float:
+        ratio = sum(
+            weight * exp(min(z * z / (2 + 2 / variance) - log1p(variance) / 2, 700))
+            for weight, variance in self.mixtures
+        )
+        return min(1 / ratio, 1.0)
 
 
 def ratio_interval(

@@ -40,6 +40,19 @@ class Moments:
     def covariance(self) -> Floats:
         return self.scatter / (self.n - 1)
 
+    def minority(self, feature: int) -> float:
+        """The rows that are not zero or, for a flag that is mostly set, those that are."""
+        mean, spread = self.mean[feature], self.scatter[feature, feature] / max(self.n, 1)
+        is_flag = mean > 0.5 and abs(spread - mean * (1 - mean)) < 1e-12
+        return float(min(round(self.n * (1 - mean)), PLENTY) if is_flag else self.nonzero[feature])
+
+    def skewness(self, feature: int, square: int) -> float:
+        """From a feature's covariance with its square. 0 where rounding would swamp it."""
+        mean, spread = self.mean[feature], self.scatter[feature, feature] / self.n
+        if spread <= 1e-8 * mean**2:
+            return 0.0
+        return float((self.scatter[feature, square] / self.n - 2 * mean * spread) / spread**1.5)
+
     def select(self, features: Sequence[int]) -> "Moments":
         picked = list(features)
         scatter = self.scatter[np.ix_(picked, picked)]
@@ -59,7 +72,10 @@ class Moments:
 
 
 def grouped_moments(
-    columns: Callable[[slice], Sequence[Floats]], width: int, group: NDArray[np.integer], groups: int
+    columns: Callable[[slice], Sequence[Floats]],
+    width: int,
+    group: NDArray[np.integer],
+    groups: int,
 ) -> list[Moments]:
     """Moments for each group, from `columns(rows)`, in chunks small enough to stay in cache."""
     step = max(_CELLS_PER_CHUNK // width, 4096)

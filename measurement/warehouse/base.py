@@ -132,7 +132,9 @@ class Warehouse(ABC):
         self.execute(f"create schema if not exists {schema}")
 
     def create_table(self, relation: str, schema: pa.Schema) -> None:
-        columns = ", ".join(f"{self.quote(each.name)} {self.type_name(each.type)}" for each in schema)
+        columns = ", ".join(
+            f"{self.quote(each.name)} {self.type_name(each.type)}" for each in schema
+        )
         self.execute(f"create table if not exists {relation} ({columns}) {self.table_options}")
 
     def replace_table(self, relation: str, rows: pa.Table) -> None:

@@ -66,7 +66,9 @@ class DuckDB(Warehouse):
         super().__init__(project)
         self.path = path or project.work_folder / "warehouse.duckdb"
         self.shared = (
-            path.with_stem(f"{path.stem}_published") if path else project.folder / "measurement.duckdb"
+            path.with_stem(f"{path.stem}_published")
+            if path
+            else project.folder / "measurement.duckdb"
         )
         if self.path.name.split(".")[0].lower() in (self.results, self.store, self.marts):
             raise InputError(f"warehouse.url: rename {self.path.name}; a schema has that name.")
@@ -177,7 +179,9 @@ class DuckDB(Warehouse):
                 continue
             results = store.removesuffix("_store")
             statements += [f"create schema if not exists {schema}" for schema in (store, results)]
-            tables = f"select table_name from duckdb_tables() where {origin} and schema_name = '{store}'"
+            tables = (
+                f"select table_name from duckdb_tables() where {origin} and schema_name = '{store}'"
+            )
             statements += [
                 f"create or replace table {store}.{name} as from {self.quote(source)}.{store}.{name}"
                 for (name,) in self.execute(tables).rows

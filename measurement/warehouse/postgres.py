@@ -21,7 +21,14 @@ from measurement.errors import InputError, WarehouseError
 from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
 from measurement.warehouse.by_unit import BATCH_ROWS
 
-_URL_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert", "connect_timeout", "application_name")
+_URL_OPTIONS = (
+    "sslmode",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+    "connect_timeout",
+    "application_name",
+)
 _SESSION = """set timezone = 'UTC'; set datestyle = 'ISO'; set standard_conforming_strings = on;
     set extra_float_digits = 3; set work_mem = '256MB'; set jit = off"""
 _ADVICE = {
@@ -133,7 +140,9 @@ class Postgres(Warehouse):
                 self.create_table(relation, schema)
                 loaded = set()
             if gone := loaded - wanted.keys():
-                self.execute(f"delete from {relation} where file_key in ({','.join(map(str, gone))})")
+                self.execute(
+                    f"delete from {relation} where file_key in ({','.join(map(str, gone))})"
+                )
             for key in wanted.keys() - loaded:
                 for batch in pq.ParquetFile(wanted[key], pre_buffer=False).iter_batches(BATCH_ROWS):
                     rows = pa.table(batch).append_column("file_key", pa.repeat(key, len(batch)))

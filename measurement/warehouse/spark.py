@@ -1,11 +1,12 @@
 """Spark: the cluster does the work, and the driver sees only statistics."""
 
+import atexit
 import os
 import pickle
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,12 @@ def _translated() -> Iterator[None]:
         raise WarehouseError(f"Spark: {message}") from None
 
 
+def _stop() -> None:
+    with suppress(Py4JError, ConnectionError):
+        if session := SparkSession.getActiveSession():
+            session.stop()
+
+
 class Spark(Warehouse):
     name = "spark"
     text = "string"
@@ -68,7 +75,9 @@ class Spark(Warehouse):
     def __init__(self, project: Project, master: str) -> None:
         super().__init__(project)
         settings = project.config.warehouse
-        own = {k: expand(v, f"warehouse.spark_config.{k}") for k, v in settings.spark_config.items()}
+        own = {
+            k: expand(v, f"warehouse.spark_config.{k}") for k, v in settings.spark_config.items()
+        }
         if settings.memory_limit:
             raise InputError("warehouse.memory_limit is for DuckDB. Set Spark's in `spark_config`.")
         if fixed := own.keys() & _REQUIRED.keys():
@@ -91,7 +100,12 @@ class Spark(Warehouse):
             builder = SparkSession.builder.master(self._master).appName("causal-measurement")
             # With no metastore configured, Spark keeps its catalog where the JVM started.
             with chdir(self.project.work_folder.parent), _translated():
-                self._session = builder.config(map=dict(self._config)).enableHiveSupport().getOrCreate()
+                self._session = (
+                    builder.config(map=dict(self._config)).enableHiveSupport().getOrCreate()
+                )
+            # Left to the JVM's own shutdown, a cluster can print a stack as it goes.
+            atexit.unregister(_stop)
+            atexit.register(_stop)
         return self._session
 
     def close(self) -> None:
@@ -112,7 +126,9 @@ class Spark(Warehouse):
         # Through Arrow, since `collect` would put timestamps in the machine's time zone.
         table = frame.toDF(*map(str, range(len(frame.columns)))).toArrow()
         cells = [
-            (each.cast(pa.timestamp("us")) if pa.types.is_timestamp(each.type) else each).to_pylist()
+            (
+                each.cast(pa.timestamp("us")) if pa.types.is_timestamp(each.type) else each
+            ).to_pylist()
             for each in table.columns
         ]
         return Answer(frame.columns, list(zip(*cells, strict=True)))
@@ -132,7 +148,9 @@ class Spark(Warehouse):
             if error.getCondition() in ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND"):
                 return None
             raise
-        return {name: "instant" if kind == "timestamp" else storage_of(kind) for name, kind in types}
+        return {
+            name: "instant" if kind == "timestamp" else storage_of(kind) for name, kind in types
+        }
 
     def _frame(self, rows: pa.Table) -> DataFrame:
         # One file, so that the rows appear all at once.
@@ -148,14 +166,18 @@ class Spark(Warehouse):
         self._frame(rows).write.saveAsTable(relation)
 
     def create_view(self, relation: str, select: str, comments: dict[str, str]) -> None:
-        columns = ", ".join(f"{name} comment {self.literal(text)}" for name, text in comments.items())
+        columns = ", ".join(
+            f"{name} comment {self.literal(text)}" for name, text in comments.items()
+        )
         self.execute(f"create or replace view {relation} ({columns}) as {select}")
 
     def _folder(self, name: str) -> tuple[Any, Any]:
         """A folder under the marts' own, with its file system."""
         home = self.session.catalog.getDatabase(self.marts).locationUri
         folder = self._path(f"{home}/{name}")
-        return folder, folder.getFileSystem(self.session._jsparkSession.sessionState().newHadoopConf())
+        return folder, folder.getFileSystem(
+            self.session._jsparkSession.sessionState().newHadoopConf()
+        )
 
     def _path(self, address: str) -> Any:
         jvm: Any = self.session._jvm

@@ -56,12 +56,17 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
             census.credited[name, group["fate"]] += group[f"units_{key}"]
     control = spec_of(study).control
     if len(census.arms) > 1 and control not in census.arms:
-        raise InputError(f"`control` is {control!r}, which is no arm. {suggest(control, census.arms)}")
+        raise InputError(
+            f"`control` is {control!r}, which is no arm. {suggest(control, census.arms)}"
+        )
     return census
 
 
 def exclusions(
-    study: Study, profiles: Mapping[str, Profile], census: Census, used: Mapping[str, tuple[int, int]]
+    study: Study,
+    profiles: Mapping[str, Profile],
+    census: Census,
+    used: Mapping[str, tuple[int, int]],
 ) -> list[Exclusion]:
     """`used` has, for each source of events or units, the rows read and the units with any."""
     found = []

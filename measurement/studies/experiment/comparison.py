@@ -11,6 +11,8 @@ from measurement.stats.moments import PLENTY, Floats, Moments
 from measurement.studies.experiment.design import Design, Level
 from measurement.studies.experiment.features import Feature
 
+_EARLY_UNITS = 200
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -28,7 +30,9 @@ def split_by_metric(
     summaries = []
     for design in designs:
         own = [places[feature] for feature in design.features]
-        shares = {arm: (rest.select(own), inside.select(own)) for arm, (rest, inside) in arms.items()}
+        shares = {
+            arm: (rest.select(own), inside.select(own)) for arm, (rest, inside) in arms.items()
+        }
         summaries.append(Summary(design, shares))
     return summaries
 
@@ -49,7 +53,9 @@ class Inputs:
         for summary in self.summaries:
             nobody = Moments.empty(len(summary.design.features))
             for treatment in self.treatments:
-                pair = [summary.arms.get(arm, (nobody, nobody)) for arm in (self.control, treatment)]
+                pair = [
+                    summary.arms.get(arm, (nobody, nobody)) for arm in (self.control, treatment)
+                ]
                 yield Comparison(
                     summary.design,
                     treatment,
@@ -58,10 +64,11 @@ class Inputs:
                 )
 
     def looks(self, sample: "Sample") -> Looks:
-        return Looks(self.alpha, self.progress(sample) if self.running else None)
-
-    def progress(self, sample: "Sample") -> float:
-        return float(sample.arms.sizes.sum()) / self.planned_units
+        if not self.running:
+            return Looks(self.alpha)
+        # A little weight on a small sample keeps the first days' intervals of some use.
+        tightest_at = {self.planned_units: 0.9, min(_EARLY_UNITS, self.planned_units - 1): 0.1}
+        return Looks.continual(self.alpha, max(float(sample.arms.sizes.sum()), 1), tightest_at)
 
 
 @dataclass(frozen=True)
@@ -72,9 +79,11 @@ class Sample:
     def defines(self, level: Level) -> bool:
         if self.arms.sizes.min() < 2:
             return False
-        return level.bottom is None or all(
-            self.arms[arm].mean[self.design.features[level.bottom]] for arm in (CONTROL, TREATED)
-        )
+        if level.bottom is None:
+            return True
+        place = self.design.features[level.bottom]
+        means = [self.arms[arm].mean[place] for arm in (CONTROL, TREATED)]
+        return all(means) and self.arms.pooled_mean(place).value != 0
 
     def level(self, level: Level, arm: int | None) -> Linear:
         """The level in one arm or, with None, in both together."""
@@ -106,8 +115,19 @@ class Sample:
         return np.where(carriers < PLENTY, carriers, self.units(level))
 
     def active(self, level: Level) -> Floats:
-        """The units whose numerator is not zero, up to `PLENTY`."""
-        return self._nonzero(self._places(level)[0])
+        """The units whose numerator stands out from the crowd, up to `PLENTY`."""
+        return np.array(
+            [self.arms[arm].minority(self._places(level)[0]) for arm in (CONTROL, TREATED)]
+        )
+
+    def skewness(self, level: Level) -> float:
+        """Of the difference between arms. Equal arms cancel each other's."""
+        if not self.design.measures_skew:
+            return 0.0
+        places = self.design.features[level.top], self.design.features[level.top * level.top]
+        control, treated = 1 / self.arms.sizes
+        per_unit = (self.arms.control + self.arms.treated).skewness(*places)
+        return float(per_unit * (treated**2 - control**2) / (treated + control) ** 1.5)
 
     def _nonzero(self, place: int) -> Floats:
         return np.array([self.arms[arm].nonzero[place] for arm in (CONTROL, TREATED)])

@@ -4,13 +4,15 @@ A triggered metric is split in two: the part that the treatment can reach, and t
 which holds only noise. docs/experiments.md gives each split.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from measurement.errors import InputError
 from measurement.studies.experiment.features import Feature, category, column, filled, present
 from measurement.studies.experiment.spec import MOST_COVARIATES
+
+_UNEVEN = 1.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,19 @@ class Design:
     pre_period: dict[str, Level] = field(default_factory=dict)
     attributes: dict[str, Level] = field(default_factory=dict)
     trigger: TriggerDesign | None = None
+    # The share of units with a value, where some have none; and with a per-unit ratio's denominator.
+    known: Level | None = None
+    defined: Level | None = None
+    # Skew only matters where the arms differ in size, and measuring it takes more features.
+    measures_skew: bool = False
     notes: tuple[str, ...] = ()
+
+    @property
+    def outcomes(self) -> list[Level]:
+        """The levels whose differences are estimates."""
+        trigger = self.trigger
+        more = [trigger.reachable, trigger.formula, trigger.on_triggered] if trigger else []
+        return [self.response, *more]
 
     @property
     def covariates(self) -> dict[str, Level]:
@@ -77,11 +91,13 @@ class Design:
     def features(self) -> dict[Feature, int]:
         """Each feature's place in this metric's moments."""
         used = [part for level in self._levels() for part in (level.top, level.bottom) if part]
+        used += [level.top * level.top for level in self.outcomes if self.measures_skew]
         return {feature: place for place, feature in enumerate(dict.fromkeys(used))}
 
     def _levels(self) -> Iterator[Level]:
         yield self.response
         yield from self.covariates.values()
+        yield from filter(None, (self.known, self.defined))
         if self.trigger:
             yield from self.trigger.rates.values()
             yield from (each for each in vars(self.trigger).values() if isinstance(each, Level))
@@ -94,7 +110,8 @@ class Attribute:
     name: str
     column: str
     has_gaps: bool = False
-    categories: list[str] | None = None
+    # For text, the units in each category.
+    categories: dict[str, int] | None = None
 
     def part(self, name: str, *, missing_is_zero: bool = False) -> Part:
         if not self.has_gaps:
@@ -103,9 +120,13 @@ class Attribute:
 
     def levels(self) -> dict[str, Level]:
         if self.categories is not None:
-            # One category, or the missing ones, serves as the reference.
-            labels = sorted(self.categories)[0 if self.has_gaps else 1 :]
-            return {f"{self.name} = {each}": Level(category(self.column, each)) for each in labels}
+            # The commonest category is the reference, so that each rare one has its own flag.
+            labels = sorted(
+                self.categories, key=lambda each: (-(self.categories or {})[each], each)
+            )
+            flags = {f"{self.name} = {each}": category(self.column, each) for each in labels[1:]}
+            flags |= {f"{self.name} is known": present(self.column)} if self.has_gaps else {}
+            return {name: Level(flag) for name, flag in flags.items()}
         if not self.has_gaps:
             return {self.name: Level(column(self.column))}
         # With the flag beside it, the value that fills the gaps makes no difference.
@@ -131,6 +152,7 @@ def design_metric(
     per_unit: bool = False,
     attributes: dict[str, Level],
     triggered: Feature | None = None,
+    arm_sizes: Collection[int],
 ) -> Design:
     """`parts` is the metric itself, or its numerator and denominator."""
     flags = [part.known for part in parts if part.known]
@@ -150,7 +172,16 @@ def design_metric(
             }
     else:
         response, trigger = _ratio_of_totals(top, bottom, known, triggered)
-    return Design(metric, response, pre_period, attributes, trigger)
+    return Design(
+        metric,
+        response,
+        pre_period,
+        attributes,
+        trigger,
+        known=Level(known) if known else None,
+        defined=_mean(bottom.value.nonzero, known) if per_unit else None,
+        measures_skew=max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0),
+    )
 
 
 Designed = tuple[Level, TriggerDesign | None]

@@ -9,7 +9,6 @@ from measurement.checks.suites import load_suite
 from measurement.stats.adjustment import Adjustment
 from measurement.stats.balance import no_difference_test, sample_ratio_p_value
 from measurement.stats.delta import CONTROL, TREATED, Linear
-from measurement.stats.intervals import Looks
 from measurement.studies.experiment.comparison import Comparison, Inputs
 from measurement.studies.experiment.design import Level
 from measurement.studies.experiment.methods import COMPLEMENT, COVARIATES, DENOMINATOR, TRIGGER
@@ -18,6 +17,8 @@ from measurement.studies.findings import ALL, DESIGN, Diagnostic
 SUITE = "experiment"
 # Imbalance before assignment below this many standard deviations is not worth an alarm.
 BALANCE_TOLERANCE = 0.02
+# No method needs this one to be unbiased, but a reader needs it to interpret them.
+POPULATION = "population"
 
 diagnostic = partial(Diagnostic, suite=SUITE)
 
@@ -40,7 +41,7 @@ def moved_covariates(inputs: Inputs) -> list[Diagnostic]:
     """A test of no treatment effect on everything that a method assumes to be untouched."""
     tests: dict[tuple[object, ...], Diagnostic] = {}
     for comparison in inputs.comparisons():
-        for level, test in _tests(comparison, Looks(progress=inputs.progress(comparison.everyone))):
+        for level, test in _tests(comparison, is_final=not inputs.running):
             # Metrics that share a covariate share its test.
             key = (test.check, comparison.treatment, level)
             first = tests.setdefault(key, replace(test, metrics=()))
@@ -59,7 +60,7 @@ def share_budget(diagnostics: list[Diagnostic], budget: float) -> list[Diagnosti
     ]
 
 
-def _tests(comparison: Comparison, looks: Looks) -> Iterator[tuple[Level, Diagnostic]]:
+def _tests(comparison: Comparison, *, is_final: bool) -> Iterator[tuple[Level, Diagnostic]]:
     design, sample, arm = comparison.design, comparison.everyone, comparison.treatment
 
     def test(
@@ -67,17 +68,23 @@ def _tests(comparison: Comparison, looks: Looks) -> Iterator[tuple[Level, Diagno
     ) -> Iterator[tuple[Level, Diagnostic]]:
         if not sample.defines(level):
             return
-        p_value, size = no_difference_test(sample.arms, gap or sample.difference(level), looks)
-        tolerated = assumption in (DESIGN, COVARIATES) and abs(size) < BALANCE_TOLERANCE
+        p_value, size = no_difference_test(
+            sample.arms, gap or sample.difference(level), is_final=is_final
+        )
+        of_study = check == "pre_period_balance"
+        tolerated = of_study and abs(size) < BALANCE_TOLERANCE
         treated, control = (sample.level(level, side).value for side in (TREATED, CONTROL))
-        yield level, diagnostic(
-            check=check,
-            subject=f"{name} in {arm}",
-            observed=1.0 if tolerated else p_value,
-            detail=f"{name} is {treated:.4g} in {arm} and {control:.4g} in control. {advice}",
-            assumption=assumption,
-            metrics=() if assumption == DESIGN else (design.metric,),
-            treatment=ALL if assumption == DESIGN else arm,
+        yield (
+            level,
+            diagnostic(
+                check=check,
+                subject=f"{name} in {arm}",
+                observed=1.0 if tolerated else p_value,
+                detail=f"{name} is {treated:.4g} in {arm} and {control:.4g} in control. {advice}",
+                assumption=assumption,
+                metrics=() if of_study else (design.metric,),
+                treatment=ALL if of_study else arm,
+            ),
         )
 
     advice = "The arms differed before assignment: check the randomisation and `assigned_at`."
@@ -86,6 +93,14 @@ def _tests(comparison: Comparison, looks: Looks) -> Iterator[tuple[Level, Diagno
     advice = "Either it was recorded after assignment, or the randomisation is broken."
     for name, level in design.attributes.items():
         yield from test("covariate_balance", COVARIATES, name, level, advice)
+    if design.known:
+        name = f"the share of units with a value for {design.metric}"
+        advice = "Units are missing because of their arm, so those that remain are not comparable."
+        yield from test("attrition", DESIGN, name, design.known, advice)
+    if design.defined:
+        name = f"the share of units with a denominator for {design.metric}"
+        advice = "So the arms' averages are over different kinds of unit."
+        yield from test("ratio_population", POPULATION, name, design.defined, advice)
     if not (trigger := design.trigger):
         return
     advice = "The treatment changes the trigger rate, or the trigger is not logged in every arm."
@@ -98,7 +113,9 @@ def _tests(comparison: Comparison, looks: Looks) -> Iterator[tuple[Level, Diagno
         gap = sample.difference(trigger.complement)
         name = f"untriggered {design.metric}"
         adjusted = gap - others.correction(gap)
-        yield from test("untriggered_complement", COMPLEMENT, name, trigger.complement, advice, adjusted)
+        yield from test(
+            "untriggered_complement", COMPLEMENT, name, trigger.complement, advice, adjusted
+        )
     if trigger.denominator:
         name, advice = f"the denominator of {design.metric}", "The treatment changes it."
         yield from test("denominator", DENOMINATOR, name, trigger.denominator, advice)

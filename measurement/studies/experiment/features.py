@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from measurement.stats.moments import Floats
 
@@ -17,13 +18,18 @@ def _quotient(top: Floats, bottom: Floats) -> Floats:
     return result
 
 
+def _remainder(whole: Floats, part: Floats) -> Floats:
+    """A part that is the whole but for single-precision rounding leaves nothing."""
+    return np.where(np.abs(whole - part) <= 1e-6 * np.abs(whole), 0.0, whole - part)
+
+
 _OPERATIONS: dict[str, tuple[str, Callable[..., Any]]] = {
     "column": ("cast({0} as {double})", lambda a: a),
     "filled": ("coalesce(cast({0} as {double}), 0)", lambda a: np.where(np.isnan(a), 0.0, a)),
-    "present": ("case when {0} is null then 0 else 1 end", lambda a: ~np.isnan(a)),
+    "present": ("case when {0} is null then 0 else 1 end", pd.notna),
     "category": ("case when {0} = {label} then 1 else 0 end", lambda a: a),
     "plus": ("({0} + {1})", np.add),
-    "minus": ("({0} - {1})", np.subtract),
+    "minus": ("case when abs({0} - {1}) > 1e-6 * abs({0}) then {0} - {1} else 0 end", _remainder),
     "times": ("({0} * {1})", np.multiply),
     "over": (f"case when abs({{1}}) > {_DUST} then {{0}} / {{1}} else 0 end", _quotient),
     "nonzero": (f"case when abs({{0}}) > {_DUST} then 1 else 0 end", lambda a: np.abs(a) > _DUST),

@@ -76,18 +76,25 @@ def readout(
     control_name, definitions = str(labels[labels.index(control)]), _definitions(metrics)
     chosen = _covariates_by_metric(covariates, list(definitions))
     groups = codes * 2 + (table.flags(triggered) if triggered else 0)
+    sizes = np.bincount(codes).tolist()
+    for name in (triggered_parts or {}).values():
+        table.number(name)
+        if np.nansum(np.abs(table.arrays[name][groups % 2 == 0])):
+            raise InputError(f"The column {name!r} must be zero for units that did not trigger.")
 
     def summarise() -> list[Summary]:
         designs = [
-            _design(name, metric, chosen[name], table, triggered, triggered_parts or {})
+            _design(name, metric, chosen[name], table, triggered, triggered_parts or {}, sizes)
             for name, metric in definitions.items()
         ]
         return _summaries(designs, table, groups, [str(label) for label in labels])
 
     # Looking for gaps first would read every column twice, and most frames have none.
     summaries = summarise()
-    if not all(np.isfinite(m.scatter).all() for s in summaries for ms in s.arms.values() for m in ms):
-        table.find_gaps()
+    scatters = (each.scatter for s in summaries for pair in s.arms.values() for each in pair)
+    # Dividing by a gap or an infinity can hide it.
+    divides = any(metric.per_unit for metric in definitions.values())
+    if (divides or not all(np.isfinite(each).all() for each in scatters)) and table.find_gaps():
         summaries = summarise()
     treatments = sorted({str(label) for label in labels} - {control_name})
     inputs = Inputs(
@@ -97,7 +104,7 @@ def readout(
     if allocation:
         if set(labels) - set(allocation) or min(allocation.values()) <= 0:
             raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
-        units = dict(zip(labels, np.bincount(codes).tolist(), strict=True))
+        units = dict(zip(labels, sizes, strict=True))
         tests.append(diagnostics.sample_ratio(units, allocation))
     verdicts = judge_directly(diagnostics.share_budget(tests, 0.01))
     return Result.of("experiment", "randomised", gate(methods.estimate(inputs), verdicts), verdicts)
@@ -136,7 +143,7 @@ class _Columns:
         if _is_numeric(series := self.series(name)):
             return self.number(name)
         cells = self.arrays[name] = pd.Categorical(series.astype("string"))
-        return Attribute(name, name, bool(cells.isna().any()), list(cells.categories))
+        return Attribute(name, name, bool(cells.isna().any()), cells.value_counts().to_dict())
 
     def flags(self, name: str) -> NDArray[np.uint8]:
         self.number(name)
@@ -144,13 +151,14 @@ class _Columns:
             raise InputError(f"The column {name!r} must be true or false for every unit.")
         return np.asarray(self.arrays[name], dtype=np.uint8)
 
-    def find_gaps(self) -> None:
+    def find_gaps(self) -> bool:
         for name, cells in self.arrays.items():
             if isinstance(cells, np.ndarray):
                 if (np.abs(cells) > 1e100).any():
                     raise InputError(f"The column {name!r} holds an infinite or absurd value.")
                 if count := int(np.isnan(cells).sum()):
                     self.gaps[name] = count
+        return bool(self.gaps)
 
 
 def _is_numeric(series: "pd.Series[Any]") -> bool:
@@ -164,7 +172,9 @@ def _arms(series: "pd.Series[Any]", control: Any) -> tuple[NDArray[np.uint8], li
     if len(codes) and codes.min() < 0:
         raise InputError(f"The column {name!r} is empty for {(codes < 0).sum():,} rows. Drop them.")
     if not 2 <= len(labels) <= MOST_ARMS:
-        raise InputError(f"The column {name!r} needs 2 to {MOST_ARMS} arms; it has {len(labels):,}.")
+        raise InputError(
+            f"The column {name!r} needs 2 to {MOST_ARMS} arms; it has {len(labels):,}."
+        )
     if control not in labels:
         raise InputError(f"control={control!r} is not in the column {name!r}, which has {labels}.")
     return codes.astype(np.uint8), labels
@@ -208,6 +218,7 @@ def _design(
     table: _Columns,
     triggered: str | None,
     triggered_parts: Mapping[str, str],
+    arm_sizes: list[int],
 ) -> Design:
     parts, notes = [], []
     for source in metric.ratio or [str(metric.column)]:
@@ -230,6 +241,7 @@ def _design(
         per_unit=metric.per_unit,
         attributes=attribute_levels([table.attribute(each) for each in covariates]),
         triggered=column(triggered) if triggered else None,
+        arm_sizes=arm_sizes,
     )
     return replace(design, notes=tuple(notes))
 
@@ -245,5 +257,7 @@ def _summaries(
         2 * len(arms),
     )
     return split_by_metric(
-        designs, features, dict(zip(arms, zip(moments[::2], moments[1::2], strict=True), strict=True))
+        designs,
+        features,
+        dict(zip(arms, zip(moments[::2], moments[1::2], strict=True), strict=True)),
     )

@@ -46,7 +46,9 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
         detail = f"The log has arms that `allocation` lacks: {', '.join(strangers)}. Add them."
         yield diagnostic(check="undeclared_arms", observed=len(strangers), detail=detail)
     # With control alone in the log, the arm that is missing has no name.
-    yield sample_ratio(census.arms, allocation | ({} if len(allocation) > 1 else {"treatment": 1.0}))
+    yield sample_ratio(
+        census.arms, allocation | ({} if len(allocation) > 1 else {"treatment": 1.0})
+    )
 
 
 def events(study: Study, logs: list[Health]) -> list[Diagnostic]:
@@ -84,7 +86,9 @@ def _event(study: Study, logs: list[Health], event: str, *, summed: bool) -> Ite
             gaps["missing_sessions"] = ("session_id", TRIGGER)
         for check, (field, assumption) in gaps.items():
             what, subject = f"{event!r} rows have no {field}", f"{event} in {log.name}"
-            yield log.gaps(check, own.total(check), own.rows, what, subject=subject, assumption=assumption)
+            yield log.gaps(
+                check, own.total(check), own.rows, what, subject=subject, assumption=assumption
+            )
 
 
 def attributes(
@@ -93,7 +97,9 @@ def attributes(
     spec, config = spec_of(study), study.config
 
     def holder(name: str) -> Health:
-        return next(log for log in logs if attribute_field(name) in study.bound("units")[log.name].columns)
+        return next(
+            log for log in logs if attribute_field(name) in study.bound("units")[log.name].columns
+        )
 
     def conflicts(name: str) -> Diagnostic:
         count = surveyed[name].conflicts

@@ -16,7 +16,8 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     spec, sources = spec_of(study), study.config.sources
     census = take_census(study, warehouse)
     surveyed = marts.survey_attributes(study, warehouse)
-    summaries, used = marts.summarise(study, warehouse, marts.designs(study, surveyed))
+    designs = marts.designs(study, surveyed, list(census.arms.values()))
+    summaries, used = marts.summarise(study, warehouse, designs)
     inputs = Inputs(
         summaries=summaries,
         control=spec.control,

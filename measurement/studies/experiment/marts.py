@@ -56,15 +56,17 @@ def survey_attributes(study: Study, warehouse: Warehouse) -> dict[str, Surveyed]
         categories = None
         if not all(each.is_numeric for each in found if each):
             labels = warehouse.execute(
-                f"select distinct {field} from {_units(study, warehouse)} and {field} is not null "
-                f"limit {MOST_COVARIATES + 2}"
+                f"select {field}, count(*) from {_units(study, warehouse)} and {field} is not null "
+                f"group by {field} limit {MOST_COVARIATES + 2}"
             )
-            categories = [label for (label,) in labels.rows]
-        surveyed[name] = Surveyed(Attribute(name, field, missing > 0, categories), missing, conflicts)
+            categories = dict(labels.rows)
+        surveyed[name] = Surveyed(
+            Attribute(name, field, missing > 0, categories), missing, conflicts
+        )
     return surveyed
 
 
-def designs(study: Study, attributes: Mapping[str, Surveyed]) -> list[Design]:
+def designs(study: Study, attributes: Mapping[str, Surveyed], arm_sizes: list[int]) -> list[Design]:
     spec, config = spec_of(study), study.config
     covariates = attribute_levels([attributes[name].attribute for name in spec.covariates])
     found = []
@@ -84,7 +86,12 @@ def designs(study: Study, attributes: Mapping[str, Surveyed]) -> list[Design]:
             notes.append("Trigger methods do not apply, since a column has no times or sessions.")
         per_unit = config.metrics[metric].per_unit
         design = design_metric(
-            metric, parts, per_unit=per_unit, attributes=covariates, triggered=triggered
+            metric,
+            parts,
+            per_unit=per_unit,
+            attributes=covariates,
+            triggered=triggered,
+            arm_sizes=arm_sizes,
         )
         found.append(replace(design, notes=tuple(notes)))
     return found
@@ -123,7 +130,9 @@ def summarise(
     pairs = {
         pair: None
         for design in metrics
-        for pair in combinations_with_replacement(sorted(map(places.__getitem__, design.features)), 2)
+        for pair in combinations_with_replacement(
+            sorted(map(places.__getitem__, design.features)), 2
+        )
     }
     sources = {name: key_of(name) for role in ("events", "units") for name in study.bound(role)}
     inputs = {f"f{places[f]}": f.sql(warehouse.double, warehouse.literal) for f in features}
@@ -137,13 +146,19 @@ def summarise(
 
     groups = _aggregate(study, warehouse, inputs, aggregates)
     nobody = Moments.empty(len(features))
-    moments = {group: _moments(cells, len(features), list(pairs)) for group, cells in groups.items()}
-    arms = {arm: (moments.get((arm, 0), nobody), moments.get((arm, 1), nobody)) for arm, _ in groups}
+    moments = {
+        group: _moments(cells, len(features), list(pairs)) for group, cells in groups.items()
+    }
+    arms = {
+        arm: (moments.get((arm, 0), nobody), moments.get((arm, 1), nobody)) for arm, _ in groups
+    }
 
     def overall(aggregate: str) -> int:
         return sum(int(cells[aggregate]) for cells in groups.values())
 
-    used = {name: (overall(f"sum(r{k})"), overall(_nonzero(f"r{k}"))) for name, k in sources.items()}
+    used = {
+        name: (overall(f"sum(r{k})"), overall(_nonzero(f"r{k}"))) for name, k in sources.items()
+    }
     return split_by_metric(metrics, features, arms), used
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from math import sqrt
+from math import copysign, sqrt
 
 import numpy as np
 
 from measurement.stats.adjustment import Adjustment
 from measurement.stats.delta import CONTROL, Linear
 from measurement.stats.intervals import Looks, ratio_interval
-from measurement.stats.moments import Floats
+from measurement.stats.moments import PLENTY, Floats
 from measurement.studies.experiment.comparison import Comparison, Inputs, Sample
 from measurement.studies.experiment.design import Level
 from measurement.studies.findings import Estimate, Numbers
@@ -20,6 +20,9 @@ COVARIATES, TRIGGER, COMPLEMENT, DENOMINATOR = "covariates", "trigger", "complem
 
 PREFERENCE = {"unadjusted": 0, "cuped": 1, "dilution": None, "trigger_vr": 2, "diluted_vr": 3}
 FEW_UNITS, FEW_ACTIVE_UNITS = 30, 10
+RARE = 5
+# Beyond this skewness of a difference, Welch's 95% interval covers less than about 94%.
+SKEWED = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Method:
     rests_on: tuple[str, ...] = ()
     # Fewer units inform a triggered method than the sample holds.
     informed_by: Floats | None = None
+    # What varies once the covariates have taken the rest, if not the whole response.
+    signal: Level | None = None
 
 
 def estimate(inputs: Inputs) -> list[Estimate]:
@@ -64,7 +69,10 @@ def _methods(comparison: Comparison) -> Iterator[Method]:
     if not trigger:
         return
     reached = replace(
-        overall, rests_on=(TRIGGER, COMPLEMENT), informed_by=comparison.triggered.arms.sizes
+        overall,
+        rests_on=(TRIGGER, COMPLEMENT),
+        informed_by=comparison.triggered.arms.sizes,
+        signal=trigger.reachable,
     )
     diluted = (*reached.rests_on, DENOMINATOR)
     joined = {"untriggered": trigger.untriggered} | trigger.rates | design.covariates
@@ -73,7 +81,9 @@ def _methods(comparison: Comparison) -> Iterator[Method]:
     )
     reached = replace(reached, covariates=joined)
     yield replace(reached, name="trigger_vr", rests_on=reached.rests_on + adjusted)
-    yield replace(reached, name="diluted_vr", response=trigger.reachable, rests_on=diluted + adjusted)
+    yield replace(
+        reached, name="diluted_vr", response=trigger.reachable, rests_on=diluted + adjusted
+    )
     inside = trigger.on_triggered
     yield from with_and_without_cuped(
         Method("triggered", "unadjusted", comparison.triggered, inside, inside, rests_on=(TRIGGER,))
@@ -109,7 +119,8 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
     effect = sample.difference(method.response)
     if method.rate:
         effect *= sample.level(method.rate, None)
-    differences = sample.differences(method.covariates)
+    rare = _rare_covariates(method)
+    differences = sample.differences({k: v for k, v in method.covariates.items() if k not in rare})
     adjustment = Adjustment.fit(sample.arms, differences, control_only=inputs.control_theta)
     effect -= adjustment.correction(effect)
     # A mean over the flagged units takes Bessel's correction from their count, not the arm's.
@@ -124,34 +135,58 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
     imbalance = adjustment.correction(sample.difference(method.metric))
     baseline = sample.level(method.metric, CONTROL) + imbalance * treated_share
     n_control, n_treated = map(int, sample.units(method.metric))
-    numbers = _infer(sample, effect, baseline, *noise, looks)
-    warnings = tuple(_warnings(support, sample.active(method.response), noise[0]))
+    variance, freedom = noise
+    signal, notes = method.signal or method.response, list(_dropped(method, adjustment, rare))
+    if (
+        abs(sample.skewness(signal)) > SKEWED
+        and (pooled := sample.arms.pooled_variance(effect)) > variance
+    ):
+        # A small arm that has missed the long tail understates its mean and its variance together.
+        variance = pooled
+        notes.append("The metric is skewed and the split uneven, so the interval pools the arms.")
+    numbers = _infer(sample, effect, baseline, variance, freedom, looks)
+    numbers = replace(numbers, std_error=sqrt(noise[0]))
+    warnings = tuple(_warnings(support, sample.active(signal), sample.arms.variances(effect)))
     return replace(
         row,
         numbers=replace(numbers, n_treated=n_treated, n_control=n_control),
         status="warning" if warnings else "ok",
-        reasons=(*warnings, *_dropped(method, adjustment), *row.reasons),
+        reasons=(*warnings, *notes, *row.reasons),
     )
+
+
+def _rare_covariates(method: Method) -> list[str]:
+    """θ would fit their few units exactly, and so hide how much such units vary."""
+    sample = method.sample
+    if sample.arms.sizes.min() < PLENTY:
+        return []
+    counts = {
+        name: sample.active(level)
+        for name, level in sample.design.covariates.items()
+        if name in method.covariates
+    }
+    return [name for name, active in counts.items() if active.any() and active.min() < RARE]
 
 
 def _infer(
     sample: Sample, effect: Linear, baseline: Linear, variance: float, freedom: float, looks: Looks
 ) -> Numbers:
     error = sqrt(variance)
+    # So that a gain on a negative baseline still reads as a gain.
+    size = baseline * copysign(1, baseline.value)
     numbers = Numbers(
         estimate=effect.value,
-        std_error=error,
         baseline=baseline.value,
-        relative_lift=effect.value / baseline.value if baseline.value else None,
+        relative_lift=effect.value / size.value if baseline.value else None,
     )
     if not error:
         return numbers
     critical = looks.critical_value(freedom)
-    joint = sample.arms.covariances([effect, baseline]).sum(axis=0)
+    joint = sample.arms.covariances([effect, size]).sum(axis=0)
     relative = None
     if baseline.value:
         variances, covariance = (variance, float(joint[1, 1])), float(joint[0, 1])
-        relative = ratio_interval(effect.value, baseline.value, variances, covariance, critical)
+        relative = ratio_interval(effect.value, size.value, variances, covariance, critical)
     return replace(
         numbers,
         ci_lower=effect.value - critical * error,
@@ -162,22 +197,28 @@ def _infer(
     )
 
 
-def _warnings(support: Floats, active: Floats, variance: float) -> Iterator[str]:
+def _warnings(support: Floats, active: Floats, variances: Floats) -> Iterator[str]:
     if support.min() < FEW_UNITS:
         yield f"Small sample: an arm has {support.min():.0f} units, so the interval is approximate."
     elif active.min() < FEW_ACTIVE_UNITS:
         yield (
-            f"Rare outcome: it is non-zero for {active.min():.0f} units of an arm, "
+            f"Rare outcome: only {active.min():.0f} units of an arm differ from the rest, "
             "so the interval is approximate."
         )
-    if not variance:
+    if not variances.any():
         yield "Nothing varies between units, so there is no interval or p-value."
+    elif (
+        not variances.all() and min(support.min() - FEW_UNITS, active.min() - FEW_ACTIVE_UNITS) >= 0
+    ):
+        yield "Nothing varies between the units of one arm, so the interval may be too narrow."
 
 
-def _dropped(method: Method, adjustment: Adjustment) -> Iterator[str]:
+def _dropped(method: Method, adjustment: Adjustment, rare: list[str]) -> Iterator[str]:
     empty = [name for name, level in method.covariates.items() if not method.sample.defines(level)]
     if constant := empty + adjustment.constant:
         yield f"Dropped covariates that are empty or constant: {', '.join(constant)}."
+    if rare:
+        yield f"Dropped covariates that mark under {RARE} units of an arm: {', '.join(rare)}."
     if adjustment.redundant:
         yield f"Dropped redundant covariates: {', '.join(adjustment.redundant)}."
     if method.covariates and not adjustment.differences and method.response == method.metric:

@@ -133,7 +133,9 @@ def _event_rows(study: Study, events: list[str]) -> list[dict[str, Any]]:
 def verify(study: Study) -> None:
     spec, where = spec_of(study), f"studies.{study.name}"
     for name, binding in study.bound("assignments").items():
-        if (spec.window_days or spec.pre_days) and not (spec.start or "assigned_at" in binding.columns):
+        if (spec.window_days or spec.pre_days) and not (
+            spec.start or "assigned_at" in binding.columns
+        ):
             raise InputError(
                 f"{where}: `window_days` and `pre_days` count from assignment, but the source "
                 f"{name} has no assigned_at. Map that column, or give the study a `start`."

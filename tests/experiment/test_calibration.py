@@ -1,0 +1,43 @@
+"""A quick share of benchmarks/calibration.py, whose full run the docs report."""
+
+import runpy
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT
+
+study = runpy.run_path(str(ROOT / "benchmarks" / "calibration.py"))
+WORLD, RUNS = study["MIDDLE"], 300
+
+
+@pytest.mark.parametrize("treated_share", [0.5, 0.1])
+def test_every_method_is_unbiased_and_covers(treated_share):
+    world, truth = replace(WORLD, treated_share=treated_share), study["true_effects"](WORLD)
+    rows = pd.DataFrame(
+        [row for seed in range(RUNS) for row in study["one_readout"](world, "session", seed)]
+    )
+    rows["true"] = truth[list(zip(rows.metric, rows.estimand, strict=True))].to_numpy()
+    rows = rows.eval("covers = ci_lower <= true <= ci_upper").eval(
+        "z = (estimate - true) / std_error"
+    )
+    methods = rows.groupby(["metric", "estimand", "method"])
+    assert methods.ngroups == 21
+    # Three and a half standard errors of the simulation itself.
+    assert methods.covers.mean().between(0.905, 0.995).all()
+    assert (methods.z.mean().abs() < 3.5 / np.sqrt(RUNS)).all()
+    errors = rows[rows.estimand == "overall"].pivot(
+        index=["run", "metric"], columns="method", values="std_error"
+    )
+    assert (errors.diluted_vr <= errors[["unadjusted", "dilution"]].min(axis=1)).all()
+
+
+def test_an_a_a_test_read_daily_is_seldom_significant_or_blocked():
+    lives = [study["one_life"](replace(WORLD, effect=0), seed) for seed in range(100)]
+    assert sum("significant while running" in life for life in lives) <= 5
+    assert sum("any check fails" in life for life in lives) <= 2
+
+
+def test_a_leak_into_untriggered_sessions_is_caught():
+    assert all(study["catches_leak"](replace(WORLD, leak=0.15), seed) for seed in range(10))
