@@ -56,7 +56,8 @@ class PostgresServer:
         self._call("pg_ctl", "-m", "immediate", "-w", "stop")
 
     def remove(self):
-        self.stop()
+        if (self.folder / "data" / "postmaster.pid").exists():
+            self.stop()
         shutil.rmtree(self.folder)
 
     def url(self, user="admin", password=PASSWORD, database="postgres"):

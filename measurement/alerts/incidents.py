@@ -126,8 +126,9 @@ def _owners(config: Config, scope: str, name: str, studies: list[str]) -> set[st
 def describe(incident: Incident, results_schema: str) -> str:
     runs = ", ".join(f"'{run_id}'" for run_id in incident.run_ids[:_LINES_SHOWN])
     query = (
-        f"select study, runs.status, reason, check_name, observed, expected from {results_schema}.runs "
-        f"left join (select * from {results_schema}.check_history where status = 'failed') as checks "
+        f"select study, runs.status, reason, check_name, observed, expected "
+        f"from {results_schema}.runs left join "
+        f"(select * from {results_schema}.check_history where status = 'failed') as checks "
         f"using (study, run_id) where run_id in ({runs})"
     )
     sections = {

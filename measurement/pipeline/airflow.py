@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from measurement.pipeline.outcome import Batch
 
 DAG_ID = "causal_measurement"
-_BY_STUDY: dict[str, Any] = {"map_index_template": "{{ study_name }}"}
+_BY_STUDY = "{{ study_name }}"
 
 
 def results_asset(study: str | None = None, *, dag_id: str = DAG_ID) -> Asset:
@@ -131,14 +131,14 @@ def daily_dag(
         with _running(folder, batch) as run:
             build_task(*run)
 
-    @task(**_BY_STUDY)
+    @task(map_index_template=_BY_STUDY)
     def check(batch: dict[str, Any], study: str) -> None:
         from measurement.pipeline.tasks import check_task
 
         with _running(folder, batch, study) as run:
             check_task(*run, study)
 
-    @task(**_BY_STUDY)
+    @task(map_index_template=_BY_STUDY)
     def estimate(batch: dict[str, Any], study: str) -> None:
         from measurement.pipeline.tasks import estimate_task
 
@@ -157,7 +157,7 @@ def daily_dag(
         with _running(folder, batch) as run:
             publish_task(*run)
 
-    @task(outlets=[by_study], **_BY_STUDY)
+    @task(outlets=[by_study], map_index_template=_BY_STUDY)
     def outcome(batch: dict[str, Any], study: str) -> None:
         from measurement.pipeline.tasks import published_status
 

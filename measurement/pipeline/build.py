@@ -46,7 +46,8 @@ def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = 
         for name in batch.studies
         if name not in built.refusals
     ]
-    layout, tables = source_layout(warehouse, built.bindings, batch.as_of), {}
+    layout = source_layout(warehouse, built.bindings, batch.as_of)
+    tables: dict[str, pa.Table] = {}
     for kind in KINDS:
         plan = load_kind(kind).plan([s for s in studies if config.studies[s.name].kind == kind])
         layout[kind] = plan.layout

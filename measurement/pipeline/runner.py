@@ -71,4 +71,4 @@ def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) ->
         if not batch.is_backfill:
             alert(warehouse, batch.as_of)
     finally:
-        warehouse.share_results()
+        Store(warehouse).share()

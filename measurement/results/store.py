@@ -55,10 +55,11 @@ class Store:
         """Every step can be repeated, and the version is written last."""
         warehouse = self.warehouse
         warehouse.restore_results()
-        if (found := self.version()) == tables.SCHEMA_VERSION:
+        found = self.version()
+        # The view of alerts is made last.
+        if found == tables.SCHEMA_VERSION and warehouse.columns(f"{warehouse.results}.alerts"):
             return
         warehouse.create_schema(self.schema)
-        warehouse.create_schema(warehouse.results)
         for table in tables.metadata.tables.values():
             relation, schema = f"{self.schema}.{table.name}", arrow_schema(table)
             warehouse.create_table(relation, schema)
@@ -69,10 +70,18 @@ class Store:
         for version, migrate in sorted(MIGRATIONS.items()):
             if 0 < found < version:
                 migrate(warehouse)
-        # Replaced in place, never dropped, so that analysts keep their grants and their own views.
+        self._create_views()
+        self.append(tables.versions, [{"version": tables.SCHEMA_VERSION}])
+
+    def _create_views(self) -> None:
+        """Replaced in place, never dropped, so analysts keep their grants and their own views."""
+        warehouse = self.warehouse
+        warehouse.create_schema(warehouse.results)
         for name, view in views(self.schema).items():
             warehouse.create_view(f"{warehouse.results}.{name}", view.select, view.comments)
-        self.append(tables.versions, [{"version": tables.SCHEMA_VERSION}])
+
+    def share(self) -> None:
+        self.warehouse.share_results(self._create_views)
 
     def append(self, table: Table, rows: Sequence[Row]) -> None:
         if rows:

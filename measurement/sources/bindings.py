@@ -133,7 +133,7 @@ def _require_plain_cells(
         example = "2026-03-01 14:30:00" if wanted.content == "time" else "1234.5"
         raise InputError(
             f"{where}: the column {wanted.header!r} holds {found[0][0][:60]!r}, which is not a "
-            f"{wanted.content} such as {example}. Correct it, or read it through a view that casts it."
+            f"{wanted.content} such as {example}. Correct it, or cast it in a view."
         )
 
 

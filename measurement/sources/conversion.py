@@ -136,13 +136,14 @@ class Conversion:
     def _compare(
         self, column: _Column, first: str, second: str
     ) -> tuple[int, int, int, str | None]:
-        """Counts the cells, and those that each of two readings fits; and finds one they dispute."""
+        """Counts the cells and those that each reading fits, and finds one that they dispute."""
         cell = f"cast({column.cell} as text)"
-        return self._run(
+        ((cells, fit_first, fit_second, disputed),) = self._run(
             f"""select count(*), count(one), count(two), min(cell) filter (one <> two) from (
                 select {cell} as cell, {first} as one, {second} as two from {{cells}}
                 where not {spellings.not_given(cell)})"""
-        )[0]
+        )
+        return cells, fit_first, fit_second, disputed
 
     def _find_date_order(self, column: _Column) -> str:
         readings = (spellings.time(column.cell, order) for order in ("day_first", "month_first"))

@@ -17,7 +17,7 @@ from measurement.errors import InputError, WarehouseError
 from measurement.sources.columns import Wanted
 from measurement.sources.conversion import Conversion
 from measurement.version import code_version
-from measurement.warehouse.duckdb import connect, engine_settings
+from measurement.warehouse.duckdb import UNORDERED, connect, engine_settings
 
 
 def find_files(project: Project, name: str) -> list[Path]:
@@ -39,9 +39,12 @@ def converted(
     cache = project.work_folder / "files" / f"{key_of(name):x}"
     cache.mkdir(parents=True, exist_ok=True)
     recipe = [code_version(), source.encoding, source.decimal, source.date_order, wanted]
-    parts, headers = [], []
+    parts: list[Path] = []
+    headers: list[str] = []
     # Reading a file needs little memory, whatever the warehouse may use.
-    with connect(":memory:", engine_settings(project) | {"memory_limit": "500MB"}) as engine:
+    with connect(
+        ":memory:", engine_settings(project) | UNORDERED | {"memory_limit": "500MB"}
+    ) as engine:
         for file in files:
             status = file.stat()
             stamp = [file, status.st_size, status.st_mtime_ns, status.st_ctime_ns, recipe]

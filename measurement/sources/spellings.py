@@ -36,7 +36,8 @@ def number(cell: str, decimal: str) -> str:
     point, thousands = (r"\.", ",") if decimal == "." else (",", r"\.")
     unwrapped = rf"regexp_replace(replace({cell}, '−', '-'), '^\((.*)\)$', '-\1')"
     bare = rf"regexp_replace({unwrapped}, '[\p{{Sc}}\p{{Z}}''’]|USD|EUR|GBP|JPY|CHF', '', 'g')"
-    shape = rf"[-+]?([1-9]\d{{0,2}}(({thousands}\d\d)*{thousands}\d{{3}})+|\d*)({point}\d*)?([eE][-+]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}(({thousands}\d\d)*{thousands}\d{{3}})+"
+    shape = rf"[-+]?({grouped}|\d*)({point}\d*)?([eE][-+]?\d+)?"
     digits = f"replace(replace({bare}, '{thousands[-1]}', ''), ',', '.')"
     return f"""case when regexp_full_match({bare}, '{shape}') then {plain_number(digits)}
         when {_among(cell, _TRUE)} then 1 when {_among(cell, _FALSE)} then 0 end"""
@@ -68,7 +69,8 @@ def time(cell: str, date_order: str | None) -> str:
             when regexp_matches({cell}, '{_OFFSET}')
                 then epoch_us(try_cast({instant} as timestamptz))
             when regexp_matches({cell}, '[AaPp][Mm]$') then {_parsed(iso, ("%Y-%m-%d",))}
-            when not regexp_matches({cell}, '[A-Za-z]{{2}}') then epoch_us(try_cast({iso} as timestamp))
+            when not regexp_matches({cell}, '[A-Za-z]{{2}}')
+                then epoch_us(try_cast({iso} as timestamp))
             end
         when regexp_full_match({cell}, '{_EPOCH}') then case
             when {epoch} < 1e10 then cast({epoch} * 1000000 as bigint)

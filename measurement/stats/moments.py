@@ -107,7 +107,7 @@ def grouped_moments(
 def _summarise_in_place(values: Floats, so_far: Moments) -> Moments:
     nonzero = np.zeros(len(values))
     for feature in np.flatnonzero(so_far.nonzero < PLENTY):
-        nonzero[feature] = min(np.count_nonzero(values[feature]), PLENTY)
+        nonzero[feature] = min(int(np.count_nonzero(values[feature])), PLENTY)
     mean = values.mean(axis=1)
     values -= mean[:, None]
     return Moments(values.shape[1], mean, values @ values.T, nonzero)

@@ -97,7 +97,7 @@ class Warehouse(ABC):
         """SQL that is true where the text matches the anchored regular expression."""
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
-        """Streams a large result."""
+        """Streams a large result, where `map_units` runs in this process."""
         raise NotImplementedError
 
     def map_units(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
@@ -182,5 +182,5 @@ class Warehouse(ABC):
     def restore_results(self) -> None:  # noqa: B027
         """Takes back the results from `share_results`, if this warehouse has lost its own."""
 
-    def share_results(self) -> None:  # noqa: B027
+    def share_results(self, create_views: Callable[[], None]) -> None:  # noqa: B027
         """Hands the results to analysts, where they cannot read the warehouse during a run."""

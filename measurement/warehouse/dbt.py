@@ -14,7 +14,7 @@ from measurement.assets import DBT_PROJECT
 from measurement.config.project import digest
 from measurement.errors import WarehouseError
 from measurement.warehouse.base import Warehouse
-from measurement.warehouse.dbt_process import PROGRESS, Report, invoke
+from measurement.warehouse.dbt_process import FAILURE, PROGRESS, Report, invoke
 
 
 @cache
@@ -79,11 +79,13 @@ def _invoke_apart(arguments: list[str], environment: dict[str, str], report: Rep
         encoding="utf-8",
         errors="replace",
     ) as process:
-        last = ""
+        failure = last = ""
         for line in process.stdout or ():
             if line.startswith(PROGRESS):
                 report(line.removeprefix(PROGRESS).strip())
-            else:
+            elif line.startswith(FAILURE):
+                failure = line.removeprefix(FAILURE).strip()
+            elif "resource_tracker" not in line:
                 last = line.strip() or last
         status = process.wait()
-    return (last or f"it was stopped, with status {status}.") if status else None
+    return (failure or f"it stopped with status {status}. {last}".strip()) if status else None

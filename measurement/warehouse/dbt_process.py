@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 Report = Callable[[str], None]
-PROGRESS = "progress: "
+PROGRESS, FAILURE = "progress: ", "failure: "
 
 
 def invoke(arguments: list[str], report: Report) -> str | None:
@@ -43,5 +43,6 @@ if __name__ == "__main__":
     # Collection costs dbt a fifth of its time, and this process is short-lived.
     gc.disable()
     failure = invoke(sys.argv[1:], lambda model: print(PROGRESS + model, flush=True))
-    print(failure or "", flush=True)
+    if failure:
+        print(FAILURE + failure, flush=True)
     os._exit(1 if failure else 0)

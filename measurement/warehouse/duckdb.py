@@ -6,7 +6,7 @@ only the results, which each run replaces by an atomic rename.
 
 import glob
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
 from measurement.warehouse.by_unit import BATCH_ROWS
 
 _LOCK_PATIENCE_SECONDS = 20
+# Saves memory in bulk writes. Never for reads: it also shuffles the batches of a sorted result.
+UNORDERED = {"preserve_insertion_order": "false"}
 _OFFLINE = {"autoinstall_known_extensions": "false"}
 
 
@@ -27,7 +29,6 @@ def engine_settings(project: Project) -> dict[str, Any]:
     return _OFFLINE | {
         "memory_limit": project.config.warehouse.memory_limit or "3GB",
         "temp_directory": str(project.work_folder / "spill"),
-        "preserve_insertion_order": "false",
     }
 
 
@@ -65,13 +66,11 @@ class DuckDB(Warehouse):
     def __init__(self, project: Project, path: Path | None) -> None:
         super().__init__(project)
         self.path = path or project.work_folder / "warehouse.duckdb"
-        self.shared = (
-            path.with_stem(f"{path.stem}_published")
-            if path
-            else project.folder / "measurement.duckdb"
-        )
+        stem = f"{path.stem}_published" if path else "measurement"
+        suffix = "" if self.results == "results" else f"_{self.results}"
+        self.shared = (path.parent if path else project.folder) / f"{stem}{suffix}.duckdb"
         if self.path.name.split(".")[0].lower() in (self.results, self.store, self.marts):
-            raise InputError(f"warehouse.url: rename {self.path.name}; a schema has that name.")
+            raise InputError(f"warehouse: {self.path.name} cannot be used; a schema has that name.")
         self._connection: duckdb.DuckDBPyConnection | None = None
 
     @property
@@ -138,13 +137,13 @@ class DuckDB(Warehouse):
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         with _translated():
-            yield from self.connection.execute(sql).to_arrow_reader(BATCH_ROWS)
+            yield from self.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
 
     def matches(self, expression: str, pattern: str) -> str:
         return f"regexp_matches({expression}, {self.literal(pattern)})"
 
     def dbt_target(self) -> dict[str, Any]:
-        options = engine_settings(self.project)
+        options = engine_settings(self.project) | UNORDERED
         return {"type": "duckdb", "path": str(self.path), "config_options": options, "threads": 1}
 
     def _lock_file(self) -> Path:
@@ -152,58 +151,29 @@ class DuckDB(Warehouse):
 
     def restore_results(self) -> None:
         if self.shared.exists() and not self.columns(f"{self.store}.versions"):
-            self.execute(f"attach {literal(str(self.shared))} as shared (read_only)")
-            self._copy_results("shared", self._database())
-            self.execute("detach shared")
+            self.execute(f"attach {literal(str(self.shared))} as analysts_copy (read_only)")
+            self._copy_store("analysts_copy")
+            self.execute("detach analysts_copy")
 
-    def share_results(self) -> None:
+    def share_results(self, create_views: Callable[[], None]) -> None:
         draft = self.shared.with_name(f".{self.shared.name}.draft")
         for leftover in (draft, draft.with_name(f"{draft.name}.wal")):
             leftover.unlink(missing_ok=True)
-        self.execute(f"attach {literal(str(draft))} as draft")
-        self._copy_results(self._database(), "draft")
-        self.execute("checkpoint draft; detach draft")
+        ((home,),) = self.execute("select current_database()").rows
+        self.execute(f"attach {literal(str(draft))} as analysts_copy; use analysts_copy")
+        self._copy_store(home)
+        create_views()
+        self.execute(f"use {self.quote(home)}; checkpoint analysts_copy; detach analysts_copy")
         draft.replace(self.shared)
 
-    def _database(self) -> str:
-        return str(self.execute("select current_database()").rows[0][0])
-
-    def _copy_results(self, source: str, target: str) -> None:
-        """Copies every results schema, since several projects may share one warehouse file."""
-        home, origin = self._database(), f"database_name = {literal(source)}"
-        stores = f"""select schema_name from duckdb_tables()
-            where {origin} and table_name = 'versions' and ends_with(schema_name, '_store')"""
-        statements = []
-        for (store,) in self.execute(stores).rows:
-            if source != home and store != self.store:
-                continue
-            results = store.removesuffix("_store")
-            statements += [f"create schema if not exists {schema}" for schema in (store, results)]
-            tables = (
-                f"select table_name from duckdb_tables() where {origin} and schema_name = '{store}'"
-            )
-            statements += [
-                f"create or replace table {store}.{name} as from {self.quote(source)}.{store}.{name}"
-                for (name,) in self.execute(tables).rows
-            ]
-            statements += self._view_definitions(origin, results)
-        script = ";".join(statements)
-        self.execute(f"use {self.quote(target)}; begin; {script}; commit; use {self.quote(home)}")
-
-    def _view_definitions(self, origin: str, schema: str) -> list[str]:
-        # Analysts' own views may read tables that the copy lacks; ours carry column comments.
-        ours = self.execute(
-            f"""select table_name, any_value(sql), list([column_name, c.comment])
-            from duckdb_columns() as c join duckdb_views() using (database_name, schema_name)
-            where table_oid = view_oid and {origin} and schema_name = '{schema}'
-                and contains(sql, '{schema}_store.') and c.comment is not null
-            group by all"""
+    def _copy_store(self, database: str) -> None:
+        """Into the database in use, all or nothing."""
+        tables = self.execute(
+            "select table_name from duckdb_tables() "
+            f"where database_name = {literal(database)} and schema_name = '{self.store}'"
         )
-        return [
-            statement
-            for view, definition, comments in ours.rows
-            for statement in (
-                definition.replace("CREATE VIEW", "create or replace view", 1),
-                *(f"comment on column {schema}.{view}.{n} is {literal(c)}" for n, c in comments),
-            )
-        ]
+        copies = "".join(
+            f"create or replace table {table} as from {self.quote(database)}.{table};"
+            for table in (f"{self.store}.{self.quote(name)}" for (name,) in tables.rows)
+        )
+        self.execute(f"begin; create schema if not exists {self.store}; {copies} commit")

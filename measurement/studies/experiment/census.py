@@ -30,7 +30,8 @@ class Census:
 def take_census(study: Study, warehouse: Warehouse) -> Census:
     keys = {name: key_of(name) for name in study.bound("assignments")}
     by_source = "".join(
-        f", sum(rows_{key}) as rows_{key}, count(case when credited_source = {key} then 1 end) as units_{key}"
+        f", sum(rows_{key}) as rows_{key}"
+        f", count(case when credited_source = {key} then 1 end) as units_{key}"
         for key in keys.values()
     )
     groups = warehouse.rows(

@@ -105,7 +105,7 @@ class Sample:
             return self.arms.sizes
         place = self._places(level)[-1]
         shares = [self.arms[arm].mean[place] for arm in (CONTROL, TREATED)]
-        return np.rint(self.arms.sizes * shares)
+        return np.round(self.arms.sizes * np.array(shares, dtype=float))
 
     def support(self, level: Level) -> Floats:
         """The units that inform the level: for a ratio, only those with a denominator."""

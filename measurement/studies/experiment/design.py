@@ -69,7 +69,7 @@ class Design:
     pre_period: dict[str, Level] = field(default_factory=dict)
     attributes: dict[str, Level] = field(default_factory=dict)
     trigger: TriggerDesign | None = None
-    # The share of units with a value, where some have none; and with a per-unit ratio's denominator.
+    # The share of units with a value, where some lack one; and with a per-unit denominator.
     known: Level | None = None
     defined: Level | None = None
     # Skew only matters where the arms differ in size, and measuring it takes more features.

@@ -20,7 +20,6 @@ from measurement.studies.experiment.comparison import Inputs, Summary, split_by_
 from measurement.studies.experiment.design import (
     Attribute,
     Design,
-    Part,
     Split,
     attribute_levels,
     design_metric,
@@ -143,7 +142,8 @@ class _Columns:
         if _is_numeric(series := self.series(name)):
             return self.number(name)
         cells = self.arrays[name] = pd.Categorical(series.astype("string"))
-        return Attribute(name, name, bool(cells.isna().any()), cells.value_counts().to_dict())
+        counts = {str(label): count for label, count in cells.value_counts().items()}
+        return Attribute(name, name, bool(cells.isna().any()), counts)
 
     def flags(self, name: str) -> NDArray[np.uint8]:
         self.number(name)

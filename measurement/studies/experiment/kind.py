@@ -59,7 +59,7 @@ def _waiting_for(study: Study, census: Census) -> str:
     if spec.start and study.as_of < spec.start:
         return f"The study starts on {spec.start}."
     if still_open := census.units[WINDOW_OPEN]:
-        return f"Too few windows have closed: {still_open:,} units' {spec.window_days} days are not up."
+        return f"Too few windows have closed: those of {still_open:,} units are still open."
     return "Each arm needs at least two units."
 
 

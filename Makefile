@@ -1,0 +1,29 @@
+# Needs only Python 3.11 to 3.13. uv is installed under .tools, and builds .venv from uv.lock.
+PYTHON ?= python3
+UV := .tools/bin/uv
+RUN := $(UV) run --frozen --all-extras --python $(PYTHON)
+
+.PHONY: demo test lint benchmark calibration
+
+demo: $(UV)
+	$(UV) run --frozen --no-dev --python $(PYTHON) measure demo
+
+test: $(UV)
+	$(RUN) pytest -n 2
+
+lint: $(UV)
+	$(UV) lock --check
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+benchmark: $(UV)
+	$(RUN) python benchmarks/readout.py
+	$(RUN) python benchmarks/pipeline.py
+
+calibration: $(UV)
+	$(RUN) python benchmarks/calibration.py
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet "uv>=0.14,<0.15"

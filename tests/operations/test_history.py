@@ -1,0 +1,102 @@
+"""Backfills, restatements and the stored schema."""
+
+import shutil
+
+import feeds
+import pandas as pd
+import pytest
+from sqlalchemy import Column, MetaData, Text
+from support import SERVERS, assert_same_estimates, one, pick
+
+from measurement.errors import InputError
+from measurement.results import store, tables
+from measurement.warehouse import open_warehouse
+
+on_servers = pytest.mark.parametrize("engine", SERVERS)
+
+
+@on_servers
+def test_a_backfill_gives_the_missed_rows_and_displaces_nothing(new_shop, engine):
+    shop = feeds.stock(new_shop(engine))
+    shop.run("2026-03-06")
+    scheduled = shop.read("estimates")
+    shop.run("2026-03-09")
+    assert shop.command("backfill", "--from", "2026-03-05", "--to", "2026-03-06").returncode == 0
+    assert set(shop.read("estimates").as_of.astype(str)) == {"2026-03-09"}
+    again = shop.read(
+        "estimate_history", f"as_of = '2026-03-06' and run_id <> '{scheduled.run_id[0]}'"
+    )
+    assert_same_estimates(again, scheduled)
+    assert shop.read("restatements").empty
+
+
+@on_servers
+def test_a_finished_study_is_reused_until_its_rows_or_settings_change(new_shop, engine):
+    shop = feeds.stock(new_shop(engine))
+    shop.run("2026-03-14")
+    first = shop.read("estimates")
+    assert set(first.interval_kind) == {"fixed"}
+
+    def add_order(unit, time):
+        order = pd.DataFrame([[unit, "purchase", time, 500]], columns=feeds.purchases().columns)
+        shop.source("orders", "events", pd.concat([feeds.purchases(), order]))
+
+    add_order("u1", "2026-03-19 12:00:00")
+    shop.run("2026-03-15")
+    assert shop.outcomes["checkout"].reuses == first.run_id[0]
+    assert_same_estimates(shop.read("estimates"), first, ["run_id", "as_of"])
+
+    unit = next(pick(feeds.assignments(), arm="new").itertuples())
+    add_order(unit.unit_id, unit.assigned_at)
+    shop.run("2026-03-16")
+    before, after = (
+        one(t, metric="revenue", method="unadjusted") for t in (first, shop.read("estimates"))
+    )
+    assert after.estimate - before.estimate == pytest.approx(500 / after.n_treated)
+    change = one(shop.read("restatements"), metric="revenue")
+    assert (change.cause, change.detail) == ("late rows", "orders has 1 more row.")
+    assert change.previous_estimate == one(first, metric="revenue", is_headline=True).estimate
+
+    shop.settings["studies"]["checkout"]["window_days"] = 2
+    shop.run("2026-03-16")
+    text = shop.command("explain", "checkout").stdout
+    assert "configuration: study.window_days was 3 and is 2" in text
+    assert "late rows: orders has 1 more row" in text
+
+
+def test_a_change_of_code_is_named_as_the_cause(shop):
+    feeds.stock(shop).run("2026-03-14")
+    shop.execute("""update results_store.runs set code_version = 'earlier';
+        update results_store.estimates set estimate = estimate + 1""")
+    shop.run("2026-03-15")
+    assert set(shop.read("restatements").cause) == {"code"}
+
+
+def test_results_survive_the_loss_of_the_work_folder(shop):
+    feeds.stock(shop).run("2026-03-08")
+    shutil.rmtree(shop.folder / ".measure")
+    shop.run("2026-03-09")
+    assert len(shop.read("estimate_history").as_of.unique()) == 2
+
+
+@on_servers
+def test_an_older_schema_is_upgraded_whole_and_a_newer_one_refused(new_shop, engine, monkeypatch):
+    shop = feeds.stock(new_shop(engine))
+    shop.run("2026-03-08")
+    before = shop.read("estimates")
+    with monkeypatch.context() as next_release, open_warehouse(shop.project) as warehouse:
+        metadata = MetaData()
+        for table in tables.metadata.tables.values():
+            table.to_metadata(metadata)
+        metadata.tables["estimates"].append_column(Column("unit", Text, comment="New."))
+        fill = f"update {warehouse.store}.estimates set unit = 'USD'"
+        next_release.setattr(tables, "metadata", metadata)
+        next_release.setattr(tables, "estimates", metadata.tables["estimates"])
+        next_release.setattr(tables, "SCHEMA_VERSION", newer := tables.SCHEMA_VERSION + 1)
+        next_release.setitem(store.MIGRATIONS, newer, lambda target: target.execute(fill))
+        store.Store(warehouse).prepare()
+        store.Store(warehouse).share()
+    assert_same_estimates(shop.read("estimates"), before.assign(unit="USD"), [])
+    with pytest.raises(InputError, match=f"schema version {newer}"):
+        shop.run("2026-03-09")
+    assert len(shop.read("runs")) == 1

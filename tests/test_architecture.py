@@ -1,0 +1,66 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+from support import ROOT
+
+from measurement.assets import EXPECTATIONS
+from measurement.checks.suites import judge_directly, load_suite
+from measurement.checks.validation import judge
+from measurement.studies import KINDS
+from measurement.studies.findings import Diagnostic
+
+
+def imports(folder):
+    for file in (ROOT / "measurement" / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_the_numerics_import_no_input_or_output():
+    allowed = "collections concurrent dataclasses itertools math os typing"
+    allowed += " numpy scipy pydantic measurement.stats"
+    assert [name for name in imports("stats") if not name.startswith(tuple(allowed.split()))] == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_neither_the_spine_nor_another_kind_imports_a_kind(kind):
+    folders = [each.name for each in (ROOT / "measurement").iterdir() if each.name != "studies"]
+    folders += [f"studies/{other}" for other in KINDS if other != kind]
+    found = [name for folder in folders for name in imports(folder)]
+    assert [name for name in found if name.startswith(f"measurement.studies.{kind}")] == []
+
+
+def test_the_python_functions_load_none_of_the_pipeline():
+    script = """import sys, measurement, pandas
+frame = pandas.DataFrame({'a': [0, 1] * 3, 'y': range(6)})
+measurement.readout(frame, arm='a', control=0, metrics='y')
+print(*{name.split('.')[0] for name in sys.modules})"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"airflow", "dbt", "great_expectations", "duckdb"} & set(loaded)
+
+
+def test_every_expectation_can_pass_and_fail_and_both_judges_agree():
+    diagnostics = [
+        Diagnostic(suite=file.stem, check=check, observed=observed, limit=0.5, detail="")
+        for file in EXPECTATIONS.glob("*.yml")
+        for check in load_suite(file.stem)
+        for observed in (0, 0.5, 2, float("nan"))
+    ]
+    verdicts = judge(diagnostics)
+    assert [each.passed for each in verdicts] == [
+        each.passed for each in judge_directly(diagnostics)
+    ]
+    for first in range(0, len(verdicts), 4):
+        low, _, high, missing = verdicts[first : first + 4]
+        assert low.passed != high.passed
+        assert not missing.passed
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_statistical_checks_share_one_budget(kind):
+    assert sum(rule.budget_share or 0 for rule in load_suite(kind).values()) == pytest.approx(1)

@@ -1,0 +1,37 @@
+import json
+
+import feeds
+import pytest
+from support import on_spark
+
+from measurement.errors import WarehouseError
+from measurement.warehouse import open_warehouse
+
+pytestmark = on_spark
+
+
+def test_results_outlive_the_process(shop, spark):
+    feeds.stock(shop).settings["warehouse"] = {"spark": "local-cluster[2,1,1024]"}
+    done = shop.command("run", "--as-of", "2026-03-15")
+    assert done.returncode == 0, done.stderr
+    assert "Exception" not in done.stderr
+    asked = shop.command("query", "--format", "json", "select status from results.estimates")
+    assert json.loads(asked.stdout) == [{"status": "ok"}] * 4
+
+
+def test_the_cluster_has_two_executors_and_a_query_cannot_write(new_shop):
+    warehouse = open_warehouse(feeds.stock(new_shop("spark")).project)
+    warehouse.execute("select count(*) from range(100)")
+    # The driver is listed too.
+    assert len(warehouse.session._jsc.sc().statusTracker().getExecutorInfos()) == 3
+    with pytest.raises(WarehouseError, match="Spark: "):
+        warehouse.read_only("drop database default")
+
+
+def test_a_second_run_restates_for_a_changed_file(new_shop):
+    shop = feeds.stock(new_shop("spark"))
+    shop.run("2026-03-15")
+    shop.source("orders", "events", feeds.purchases()[100:])
+    assert shop.run("2026-03-15") == 0
+    assert set(shop.read("restatements").cause) == {"late rows"}
+    assert len(shop.read("estimates")) == 4
