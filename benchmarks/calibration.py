@@ -93,10 +93,10 @@ def inputs_of(moments, designs=DESIGNS, *, running=False):
     return Inputs(summaries, "old", ["new"], 0.05, running, PLANNED_UNITS, control_theta=False)
 
 
-def verdicts_of(moments, world):
+def verdicts_of(moments, world, *, running=False):
     units = {"old": moments[0].n + moments[1].n, "new": moments[2].n + moments[3].n}
     planned = {"old": 1 - world.treated_share, "new": world.treated_share}
-    tests = diagnostics.moved_covariates(inputs_of(moments))
+    tests = diagnostics.moved_covariates(inputs_of(moments, running=running))
     tests.append(diagnostics.sample_ratio(units, planned))
     return judge_directly(diagnostics.share_budget(tests, 0.01))
 
@@ -116,7 +116,7 @@ def true_effects(world):
 
 
 def coverage(pool, runs):
-    cells, reductions, worse = {}, {}, Counter()
+    cells, reductions, worse, worst = {}, {}, Counter(), Counter()
     for number, (name, base) in enumerate(WORLDS.items()):
         truth = true_effects(base)
         for scope, share in (("session", 0.5), ("session", 0.1), ("unit", 0.5)):
@@ -134,7 +134,10 @@ def coverage(pool, runs):
             overall = rows[rows.estimand == "overall"]
             errors = overall.pivot(index=["run", "metric"], columns="method", values="std_error")
             for other in ("unadjusted", "dilution"):
-                worse[scope, share, other] += int((errors.diluted_vr > errors[other]).sum())
+                ratio = errors.diluted_vr / errors[other]
+                worse[name[:3].strip(), other] += int((ratio > 1).sum())
+                spread = overall.groupby(["method", "metric"]).estimate.var()
+                worst[other] = max(worst[other], (spread["diluted_vr"] / spread[other]).max())
             if share == 0.5:
                 spread = overall[overall.metric == "success_rate"].groupby("method").estimate.var()
                 reductions[name, scope] = 100 * (1 - spread / spread["unadjusted"])
@@ -151,13 +154,14 @@ def coverage(pool, runs):
     print(
         f"\nReadouts, of {9 * runs} each, where diluted_vr's error exceeds another's\n{dict(worse)}"
     )
+    print(f"Largest ratio of its variance across runs to another's\n{dict(worst)}")
 
 
 def one_life(world, seed):
     """What ever happens to an A/A test that is read every day."""
     seen = set()
-    for moments in looks(world, seed, days=DAYS):
-        verdicts = verdicts_of(moments, world)
+    for day, moments in enumerate(looks(world, seed, days=DAYS), 1):
+        verdicts = verdicts_of(moments, world, running=day < DAYS)
         failed = {each.diagnostic.assumption for each in verdicts if not each.passed}
         seen |= {"any check fails"} if failed else set()
         seen |= {"blocked"} if "design" in failed else set()

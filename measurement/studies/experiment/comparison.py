@@ -105,7 +105,7 @@ class Sample:
             return self.arms.sizes
         place = self._places(level)[-1]
         shares = [self.arms[arm].mean[place] for arm in (CONTROL, TREATED)]
-        return np.round(self.arms.sizes * np.array(shares, dtype=float))
+        return np.asarray(np.rint(self.arms.sizes * shares), dtype=float)
 
     def support(self, level: Level) -> Floats:
         """The units that inform the level: for a ratio, only those with a denominator."""
@@ -122,8 +122,6 @@ class Sample:
 
     def skewness(self, level: Level) -> float:
         """Of the difference between arms. Equal arms cancel each other's."""
-        if not self.design.measures_skew:
-            return 0.0
         places = self.design.features[level.top], self.design.features[level.top * level.top]
         control, treated = 1 / self.arms.sizes
         per_unit = (self.arms.control + self.arms.treated).skewness(*places)

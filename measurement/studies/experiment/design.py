@@ -73,7 +73,7 @@ class Design:
     known: Level | None = None
     defined: Level | None = None
     # Skew only matters where the arms differ in size, and measuring it takes more features.
-    measures_skew: bool = False
+    uneven_split: bool = False
     notes: tuple[str, ...] = ()
 
     @property
@@ -91,7 +91,7 @@ class Design:
     def features(self) -> dict[Feature, int]:
         """Each feature's place in this metric's moments."""
         used = [part for level in self._levels() for part in (level.top, level.bottom) if part]
-        used += [level.top * level.top for level in self.outcomes if self.measures_skew]
+        used += [level.top * level.top for level in self.outcomes if self.uneven_split]
         return {feature: place for place, feature in enumerate(dict.fromkeys(used))}
 
     def _levels(self) -> Iterator[Level]:
@@ -180,7 +180,7 @@ def design_metric(
         trigger,
         known=Level(known) if known else None,
         defined=_mean(bottom.value.nonzero, known) if per_unit else None,
-        measures_skew=max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0),
+        uneven_split=max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0),
     )
 
 

@@ -137,13 +137,11 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
     n_control, n_treated = map(int, sample.units(method.metric))
     variance, freedom = noise
     signal, notes = method.signal or method.response, list(_dropped(method, adjustment, rare))
-    if (
-        abs(sample.skewness(signal)) > SKEWED
-        and (pooled := sample.arms.pooled_variance(effect)) > variance
-    ):
-        # A small arm that has missed the long tail understates its mean and its variance together.
-        variance = pooled
-        notes.append("The metric is skewed and the split uneven, so the interval pools the arms.")
+    pooled = sample.arms.pooled_variance(effect)
+    if pooled > variance and _may_understate_variance(method, signal, adjustment):
+        # Halfway covers best in simulation, unless the small arm has missed the tail altogether.
+        variance = sqrt(variance * pooled) if variance > pooled / 5 else pooled
+        notes.append("The smaller arm may lack extreme units, so the interval pools the arms.")
     numbers = _infer(sample, effect, baseline, variance, freedom, looks)
     numbers = replace(numbers, std_error=sqrt(noise[0]))
     warnings = tuple(_warnings(support, sample.active(signal), sample.arms.variances(effect)))
@@ -153,6 +151,16 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
         status="warning" if warnings else "ok",
         reasons=(*warnings, *notes, *row.reasons),
     )
+
+
+def _may_understate_variance(method: Method, signal: Level, adjustment: Adjustment) -> bool:
+    """At an uneven split, the small arm can miss a long tail, or θ can fit its few odd units."""
+    sample, dropped = method.sample, adjustment.constant + adjustment.redundant
+    if not sample.design.uneven_split:
+        return False
+    fitted = (level for name, level in method.covariates.items() if name not in dropped)
+    thin = any(sample.active(level).min() < FEW_ACTIVE_UNITS for level in fitted)
+    return thin or abs(sample.skewness(signal)) > SKEWED
 
 
 def _rare_covariates(method: Method) -> list[str]:
