@@ -3,6 +3,7 @@
 python benchmarks/readout.py [UNITS]
 
 The peer is installed by uv in an environment of its own, and needs Python 3.12 or later.
+If uv does not find one, set PEER_PYTHON to its path.
 """
 
 import os
@@ -14,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 METRICS = [f"y{number}" for number in range(10)]
-PEER = ["tea-tasting", "polars", "pandas", "pyarrow", "ibis-framework[duckdb]"]
+# Ibis writes SQL that DuckDB rejects with a later sqlglot.
+PEER = ["tea-tasting", "polars", "pandas", "pyarrow", "ibis-framework[duckdb]", "sqlglot<29"]
 
 
 def units(count, arm_type):
@@ -87,15 +89,8 @@ def main(count="10000000", side=None):
         return
     from timing import ENVIRONMENT
 
-    peer = [
-        os.environ.get("UV", "uv"),
-        "run",
-        "--quiet",
-        "--no-project",
-        "--isolated",
-        "--python",
-        ">=3.12",
-    ]
+    peer = [os.environ.get("UV", "uv"), "run", "--quiet", "--no-project", "--isolated"]
+    peer += ["--no-python-downloads", "--python", os.environ.get("PEER_PYTHON", ">=3.12")]
     peer += [word for package in PEER for word in ("--with", package)]
     for python, side in (([sys.executable], "ours"), ([*peer, "python"], "theirs")):
         subprocess.run([*python, __file__, count, side], env=ENVIRONMENT, check=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
 Floats = NDArray[np.float64]
+Pair = tuple[int, int]
 _StoredFloats = Annotated[
     Floats,
     PlainValidator(lambda values: np.asarray(values, dtype=float)),
@@ -20,7 +21,8 @@ _StoredFloats = Annotated[
 
 # Only scarcity matters, so counting the values that are not zero stops here.
 PLENTY = 100
-_CELLS_PER_CHUNK = 2**19
+THREADS = min(os.cpu_count() or 1, 8)
+_CELLS_PER_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,14 @@ def grouped_moments(
     width: int,
     group: NDArray[np.integer],
     groups: int,
+    pairs: Sequence[Pair] | None = None,
 ) -> list[Moments]:
-    """Moments for each group, from `columns(rows)`, in chunks small enough to stay in cache."""
+    """Moments for each group, from `columns(rows)`, in chunks small enough to stay in cache.
+
+    With `pairs`, only those entries of the scatter are meaningful.
+    """
+    # A matrix product does all pairs in the time that a fifth of them take one by one.
+    pairs = pairs if pairs and 5 * len(pairs) < width**2 else None
     step = max(_CELLS_PER_CHUNK // width, 4096)
     starts = range(0, len(group), step)
 
@@ -94,20 +102,25 @@ def grouped_moments(
             edges = np.searchsorted(group[rows][order], np.arange(groups + 1))
             for index, (first, last) in enumerate(pairwise(edges)):
                 if last > first:
-                    totals[index] += _summarise_in_place(buffer[:, first:last], totals[index])
+                    totals[index] += _summarise_in_place(
+                        buffer[:, first:last], totals[index], pairs
+                    )
         return totals
 
-    workers = max(min(os.cpu_count() or 1, 8, len(starts)), 1)
+    workers = max(min(THREADS, len(starts)), 1)
     with ThreadPoolExecutor(workers) as pool:
         parts = list(pool.map(summarise, [starts[worker::workers] for worker in range(workers)]))
     with np.errstate(invalid="ignore", over="ignore"):
         return [sum(summaries, Moments.empty(width)) for summaries in zip(*parts, strict=True)]
 
 
-def _summarise_in_place(values: Floats, so_far: Moments) -> Moments:
+def _summarise_in_place(values: Floats, so_far: Moments, pairs: Sequence[Pair] | None) -> Moments:
     nonzero = np.zeros(len(values))
     for feature in np.flatnonzero(so_far.nonzero < PLENTY):
         nonzero[feature] = min(int(np.count_nonzero(values[feature])), PLENTY)
     mean = values.mean(axis=1)
     values -= mean[:, None]
-    return Moments(values.shape[1], mean, values @ values.T, nonzero)
+    scatter = np.zeros((len(values), len(values))) if pairs else values @ values.T
+    for a, b in pairs or ():
+        scatter[a, b] = scatter[b, a] = np.einsum("i,i", values[a], values[b])
+    return Moments(values.shape[1], mean, scatter, nonzero)

@@ -7,8 +7,10 @@ which holds only noise. docs/experiments.md gives each split.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 from measurement.errors import InputError
+from measurement.stats.moments import Pair
 from measurement.studies.experiment.features import Feature, category, column, filled, present
 from measurement.studies.experiment.spec import MOST_COVARIATES
 
@@ -101,6 +103,15 @@ class Design:
         if self.trigger:
             yield from self.trigger.rates.values()
             yield from (each for each in vars(self.trigger).values() if isinstance(each, Level))
+
+
+def features_and_pairs(designs: Sequence[Design]) -> tuple[list[Feature], list[Pair]]:
+    """Every metric's features, and the places of the pairs whose covariance some metric needs."""
+    features = list(dict.fromkeys(feature for design in designs for feature in design.features))
+    places = {feature: place for place, feature in enumerate(features)}
+    blocks = (sorted(places[feature] for feature in design.features) for design in designs)
+    pairs = {pair for block in blocks for pair in combinations_with_replacement(block, 2)}
+    return features, sorted(pairs)
 
 
 @dataclass(frozen=True)

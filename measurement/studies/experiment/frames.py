@@ -18,14 +18,15 @@ from measurement.stats.moments import grouped_moments
 from measurement.studies.experiment import diagnostics, methods
 from measurement.studies.experiment.comparison import Inputs, Summary, split_by_metric
 from measurement.studies.experiment.design import (
-    Attribute,
     Design,
     Split,
     attribute_levels,
     design_metric,
+    features_and_pairs,
 )
 from measurement.studies.experiment.features import column
-from measurement.studies.experiment.spec import MOST_ARMS, PLANNED_UNITS
+from measurement.studies.experiment.frame_columns import FrameColumns
+from measurement.studies.experiment.spec import PLANNED_UNITS
 
 Names = str | Sequence[str]
 
@@ -70,12 +71,14 @@ def readout(
         )
     if triggered_parts and not triggered:
         raise InputError("triggered_parts needs `triggered`, the column that flags the units.")
-    table = _Columns(frame)
-    codes, labels = _arms(table.series(arm), control)
+    table = FrameColumns(frame)
+    codes, units = table.arms(arm)
+    labels, sizes = list(units), list(units.values())
+    if control not in labels:
+        raise InputError(f"control={control!r} is not in the column {arm!r}, which has {labels}.")
     control_name, definitions = str(labels[labels.index(control)]), _definitions(metrics)
     chosen = _covariates_by_metric(covariates, list(definitions))
     groups = codes * 2 + (table.flags(triggered) if triggered else 0)
-    sizes = np.bincount(codes).tolist()
     for name in (triggered_parts or {}).values():
         table.number(name)
         if np.nansum(np.abs(table.arrays[name][groups % 2 == 0])):
@@ -103,81 +106,9 @@ def readout(
     if allocation:
         if set(labels) - set(allocation) or min(allocation.values()) <= 0:
             raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
-        units = dict(zip(labels, sizes, strict=True))
         tests.append(diagnostics.sample_ratio(units, allocation))
     verdicts = judge_directly(diagnostics.share_budget(tests, 0.01))
     return Result.of("experiment", "randomised", gate(methods.estimate(inputs), verdicts), verdicts)
-
-
-class _Columns:
-    """The frame's columns as arrays, converted once and only when asked for."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
-        self.frame = frame
-        self.arrays: dict[str, Any] = {}
-        self.gaps: dict[str, int] = {}
-
-    def series(self, name: str) -> "pd.Series[Any]":
-        if name not in self.frame:
-            hint = suggest(str(name), map(str, self.frame.columns))
-            raise InputError(f"The frame has no column {name!r}. {hint}")
-        if not isinstance(found := self.frame[name], pd.Series):
-            raise InputError(f"The frame has more than one column named {name!r}.")
-        return found.infer_objects() if found.dtype == object else found
-
-    def number(self, name: str) -> Attribute:
-        if name not in self.arrays:
-            series = self.series(name)
-            if not _is_numeric(series):
-                raise InputError(f"The column {name!r} must hold numbers, not {series.dtype}.")
-            plain = isinstance(series.dtype, np.dtype) and series.dtype != object
-            self.arrays[name] = (
-                series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan)
-            )
-        return Attribute(name, name, has_gaps=name in self.gaps)
-
-    def attribute(self, name: str) -> Attribute:
-        if _is_numeric(series := self.series(name)):
-            return self.number(name)
-        cells = self.arrays[name] = pd.Categorical(series.astype("string"))
-        counts = {str(label): count for label, count in cells.value_counts().items()}
-        return Attribute(name, name, bool(cells.isna().any()), counts)
-
-    def flags(self, name: str) -> NDArray[np.uint8]:
-        self.number(name)
-        if not np.isin(self.arrays[name], (0, 1)).all():
-            raise InputError(f"The column {name!r} must be true or false for every unit.")
-        return np.asarray(self.arrays[name], dtype=np.uint8)
-
-    def find_gaps(self) -> bool:
-        for name, cells in self.arrays.items():
-            if isinstance(cells, np.ndarray):
-                if (np.abs(cells) > 1e100).any():
-                    raise InputError(f"The column {name!r} holds an infinite or absurd value.")
-                if count := int(np.isnan(cells).sum()):
-                    self.gaps[name] = count
-        return bool(self.gaps)
-
-
-def _is_numeric(series: "pd.Series[Any]") -> bool:
-    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
-    return pd.api.types.infer_dtype(series) in numeric
-
-
-def _arms(series: "pd.Series[Any]", control: Any) -> tuple[NDArray[np.uint8], list[Any]]:
-    codes, found = pd.factorize(series)
-    labels, name = found.tolist(), series.name
-    if len(codes) and codes.min() < 0:
-        raise InputError(f"The column {name!r} is empty for {(codes < 0).sum():,} rows. Drop them.")
-    if not 2 <= len(labels) <= MOST_ARMS:
-        raise InputError(
-            f"The column {name!r} needs 2 to {MOST_ARMS} arms; it has {len(labels):,}."
-        )
-    if control not in labels:
-        raise InputError(f"control={control!r} is not in the column {name!r}, which has {labels}.")
-    return codes.astype(np.uint8), labels
 
 
 def _listed(names: Names) -> list[str]:
@@ -215,7 +146,7 @@ def _design(
     name: str,
     metric: Metric,
     covariates: list[str],
-    table: _Columns,
+    table: FrameColumns,
     triggered: str | None,
     triggered_parts: Mapping[str, str],
     arm_sizes: list[int],
@@ -247,14 +178,15 @@ def _design(
 
 
 def _summaries(
-    designs: list[Design], table: _Columns, groups: NDArray[np.integer], arms: list[str]
+    designs: list[Design], table: FrameColumns, groups: NDArray[np.integer], arms: list[str]
 ) -> list[Summary]:
-    features = list(dict.fromkeys(feature for design in designs for feature in design.features))
+    features, pairs = features_and_pairs(designs)
     moments = grouped_moments(
         lambda rows: [feature.values(table.arrays, rows) for feature in features],
         len(features),
         groups,
         2 * len(arms),
+        pairs,
     )
     return split_by_metric(
         designs,

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from measurement.studies.experiment.design import (
     Split,
     attribute_levels,
     design_metric,
+    features_and_pairs,
 )
 from measurement.studies.experiment.features import Feature, column
 from measurement.studies.experiment.plan import spec_of, totals
@@ -125,17 +125,12 @@ def summarise(
     study: Study, warehouse: Warehouse, metrics: list[Design]
 ) -> tuple[list[Summary], dict[str, tuple[int, int]]]:
     """The metrics' moments; and for each source, the rows used and the units that had any."""
-    features = list(dict.fromkeys(feature for design in metrics for feature in design.features))
-    places = {feature: place for place, feature in enumerate(features)}
-    pairs = {
-        pair: None
-        for design in metrics
-        for pair in combinations_with_replacement(
-            sorted(map(places.__getitem__, design.features)), 2
-        )
-    }
+    features, pairs = features_and_pairs(metrics)
     sources = {name: key_of(name) for role in ("events", "units") for name in study.bound(role)}
-    inputs = {f"f{places[f]}": f.sql(warehouse.double, warehouse.literal) for f in features}
+    inputs = {
+        f"f{place}": each.sql(warehouse.double, warehouse.literal)
+        for place, each in enumerate(features)
+    }
     inputs |= {f"r{key}": f"rows_{key}" for key in sources.values()}
     aggregates: dict[str, tuple[str, ...]] = {"count(*)": ()}
     for name in inputs:
@@ -146,9 +141,7 @@ def summarise(
 
     groups = _aggregate(study, warehouse, inputs, aggregates)
     nobody = Moments.empty(len(features))
-    moments = {
-        group: _moments(cells, len(features), list(pairs)) for group, cells in groups.items()
-    }
+    moments = {group: _moments(cells, len(features), pairs) for group, cells in groups.items()}
     arms = {
         arm: (moments.get((arm, 0), nobody), moments.get((arm, 1), nobody)) for arm, _ in groups
     }

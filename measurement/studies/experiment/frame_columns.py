@@ -1,0 +1,101 @@
+"""Reads a DataFrame's columns for the readout, and refuses those that it cannot use."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from measurement.errors import InputError, suggest
+from measurement.stats.moments import THREADS
+from measurement.studies.experiment.design import Attribute
+from measurement.studies.experiment.spec import MOST_ARMS
+
+_ROWS_PER_TASK = 2**18
+
+
+class FrameColumns:
+    """The frame's columns as arrays, converted once and only when asked for."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
+        self.frame = frame
+        self.arrays: dict[str, Any] = {}
+        self.gaps: dict[str, int] = {}
+
+    def series(self, name: str) -> "pd.Series[Any]":
+        if name not in self.frame:
+            hint = suggest(str(name), map(str, self.frame.columns))
+            raise InputError(f"The frame has no column {name!r}. {hint}")
+        if not isinstance(found := self.frame[name], pd.Series):
+            raise InputError(f"The frame has more than one column named {name!r}.")
+        return found.infer_objects() if found.dtype == object else found
+
+    def number(self, name: str) -> Attribute:
+        if name not in self.arrays:
+            series = self.series(name)
+            if not _is_numeric(series):
+                raise InputError(f"The column {name!r} must hold numbers, not {series.dtype}.")
+            plain = isinstance(series.dtype, np.dtype) and series.dtype != object
+            self.arrays[name] = (
+                series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan)
+            )
+        return Attribute(name, name, has_gaps=name in self.gaps)
+
+    def attribute(self, name: str) -> Attribute:
+        if _is_numeric(series := self.series(name)):
+            return self.number(name)
+        cells = self.arrays[name] = pd.Categorical(series.astype("string"))
+        counts = {str(label): count for label, count in cells.value_counts().items()}
+        return Attribute(name, name, bool(cells.isna().any()), counts)
+
+    def flags(self, name: str) -> NDArray[np.uint8]:
+        self.number(name)
+        if not np.isin(self.arrays[name], (0, 1)).all():
+            raise InputError(f"The column {name!r} must be true or false for every unit.")
+        return np.asarray(self.arrays[name], dtype=np.uint8)
+
+    def arms(self, name: str) -> tuple[NDArray[np.uint8], dict[Any, int]]:
+        """Each row's arm as a number, and the arms in that order with their sizes."""
+        series = self.series(name)
+
+        def encode(start: int) -> tuple[NDArray[np.uint8], dict[Any, int]]:
+            codes, labels = pd.factorize(series.iloc[start : start + _ROWS_PER_TASK])
+            if codes.min() < 0:
+                empty = series.isna().sum()
+                raise InputError(f"The column {name!r} is empty for {empty:,} rows. Drop them.")
+            sizes = dict(zip(labels.tolist(), np.bincount(codes).tolist(), strict=True))
+            return codes.astype(np.uint8), sizes
+
+        # Hashing text on one core would take as long as all the arithmetic.
+        with ThreadPoolExecutor(THREADS) as pool:
+            parts = list(pool.map(encode, range(0, len(series), _ROWS_PER_TASK)))
+        sizes: Counter[Any] = Counter()
+        for _, own in parts:
+            sizes.update(own)
+        if not 2 <= len(sizes) <= MOST_ARMS:
+            raise InputError(
+                f"The column {name!r} needs 2 to {MOST_ARMS} arms; it has {len(sizes):,}."
+            )
+        numbers = {label: number for number, label in enumerate(sizes)}
+        renumbered = [
+            np.array([numbers[each] for each in own], np.uint8).take(codes) for codes, own in parts
+        ]
+        return np.concatenate(renumbered), sizes
+
+    def find_gaps(self) -> bool:
+        for name, cells in self.arrays.items():
+            if isinstance(cells, np.ndarray):
+                if (np.abs(cells) > 1e100).any():
+                    raise InputError(f"The column {name!r} holds an infinite or absurd value.")
+                if count := int(np.isnan(cells).sum()):
+                    self.gaps[name] = count
+        return bool(self.gaps)
+
+
+def _is_numeric(series: "pd.Series[Any]") -> bool:
+    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+    return pd.api.types.infer_dtype(series) in numeric
