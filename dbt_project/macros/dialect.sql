@@ -64,3 +64,12 @@
 {%- endmacro %}
 {% macro default__gather_statistics() %}{% endmacro %}
 {% macro postgres__gather_statistics() %}analyze {{ this }}{% endmacro %}
+
+{# Keeps a study's rows together, so that reading one study skips the others' blocks. #}
+{% macro cluster_by_study(plan) -%}
+    {{ 'order by study_key, version' if plan.many_studies and target.type != 'spark' }}
+{%- endmacro %}
+
+{% macro study_index() %}
+    {{ return([{'columns': ['study_key'], 'type': 'brin'}] if target.type == 'postgres' else []) }}
+{% endmacro %}

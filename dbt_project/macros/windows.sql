@@ -16,6 +16,7 @@
 
 {# The events that some study uses in the given way, with a number in place of each name. #}
 {% macro keyed_events(use) %}
+    -- depends_on: {{ ref('cohorts') }}
     select events.*, names.event_key
     from {{ ref('stg_distinct_events') }} as events
     inner join (
@@ -23,4 +24,13 @@
         from {{ source('config', 'config_experiment_events') }}
         where {{ use }}
     ) as names on names.event = events.event
+    {% if is_incremental() %}
+    -- Most days are older than any cohort that is still to be built.
+    where events.occurred_at_us >= (
+        select min(from_us) from ({{ missing_from_this(ref('cohorts')) }}) as missing
+        where study_key in (
+            select study_key from {{ source('config', 'config_experiment_events') }} where {{ use }}
+        )
+    )
+    {% endif %}
 {% endmacro %}

@@ -47,6 +47,7 @@ def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = 
         if name not in built.refusals
     ]
     layout = source_layout(warehouse, built.bindings, batch.as_of)
+    layout["many_studies"] = len(config.studies) > 3
     tables: dict[str, pa.Table] = {}
     for kind in KINDS:
         plan = load_kind(kind).plan([s for s in studies if config.studies[s.name].kind == kind])

@@ -1,6 +1,10 @@
 -- Grain: one unit of one experiment that has any of the study's events. A study's events fill
 -- numbered slots, and each column is one aggregate of one slot in one phase, such as pre_sum_0.
-{{ config(materialized=incremental_or_table(), pre_hook="{{ delete_outdated(ref('cohorts')) }}") }}
+{{ config(
+    materialized=incremental_or_table(),
+    indexes=study_index(),
+    pre_hook="{{ delete_outdated(ref('cohorts')) }}"
+) }}
 {% set plan = layout() %}
 {% set needs = plan.experiment %}
 {% set scopes = needs.scopes or [] %}
@@ -60,3 +64,4 @@ select
 from phased
 where slot is not null
 group by study_key, version, unit_id
+{{ cluster_by_study(plan) }}

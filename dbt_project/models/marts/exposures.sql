@@ -1,6 +1,7 @@
 -- Grain: one unit in one experiment.
 {{ config(
     materialized=incremental_or_table(),
+    indexes=study_index(),
     pre_hook="{{ delete_outdated(ref('exposure_versions')) }}"
 ) }}
 {% set plan = layout() %}
@@ -42,3 +43,4 @@ units as (
 )
 
 select *, {{ local_day('assigned_at_us', plan.calendar) }} as cohort_day from units
+{{ cluster_by_study(plan) }}
