@@ -24,7 +24,8 @@ def timed(command, folder):
             now = Counter()
             with suppress(psutil.Error):
                 for each in (process, *process.children(recursive=True)):
-                    now["java" if each.name() == "java" else "python"] += (
+                    # By program, since a JVM's brief forks bear the names of its threads.
+                    now["python" if "python" in each.exe() else "java"] += (
                         each.memory_info().rss / 1e9
                     )
             peaks |= now

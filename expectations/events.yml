@@ -29,3 +29,9 @@ expectations:
     kwargs:
       {column_A: limit, column_B: missing_sessions, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: missing_sessions}
+
+  - description: The feed does not begin long after the first assignments.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: limit, column_B: covers_start, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: covers_start}

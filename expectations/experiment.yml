@@ -13,6 +13,11 @@ expectations:
     kwargs: {column: event_occurs, min_value: 1}
     meta: {check: event_occurs}
 
+  - description: An event with many rows has some that belong to the study's units.
+    type: expect_column_values_to_be_between
+    kwargs: {column: ids_match, min_value: 1}
+    meta: {check: ids_match}
+
   - description: Every arm in the log is in the allocation.
     type: expect_column_values_to_be_between
     kwargs: {column: undeclared_arms, max_value: 0}

@@ -62,8 +62,16 @@
     {%- endif -%}
     {%- set dated = to_utc('(' ~ wall ~ ' + 86400000000)', source.calendar) ~ ' - 1' if day_end
         else to_utc(wall, source.calendar) -%}
-    {%- if column.holds_dates -%}
-        {{ dated }}
+    {%- if column.dates_at == 'stored' -%}
+        case when {{ wall }} % 86400000000 = 0 then {{ dated }} else
+    {% elif column.dates_at == 'zoned' and day_end -%}
+        {%- set midnight = '(' ~ instant ~ ' + ' ~ offset_at(instant, source.calendar) ~ ')' -%}
+        case when {{ midnight }} % 86400000000 = 0
+            then {{ midnight }} + 86399999999
+                - {{ offset_at('(' ~ instant ~ ' + 86400000000)', source.calendar) }} else
+    {% endif -%}
+    {%- if column.storage == 'date' -%}
+        null
     {%- elif column.storage in ('instant', 'integer') -%}
         {{ instant }}
     {%- elif column.storage == 'local' -%}
@@ -79,6 +87,7 @@
             else {{ to_utc(wall, source.clock) }}
         end
     {%- endif -%}
+    {{ ' end' if column.dates_at == 'stored' or (column.dates_at and day_end) }}
 {%- endmacro %}
 
 {# Seconds, milliseconds, microseconds or nanoseconds: for any plausible date, the size tells. #}

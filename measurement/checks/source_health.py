@@ -21,6 +21,15 @@ _RECENT_DAYS = 56
 
 
 @dataclass(frozen=True)
+class Rhythm:
+    """A feed's first and last day with rows, and how long it may be silent."""
+
+    first: date
+    last: date
+    silent_days: int
+
+
+@dataclass(frozen=True)
 class Health:
     name: str
     source: Source
@@ -64,24 +73,48 @@ class Health:
             "missing_keys", lacking.total("missing_keys"), among.rows, what, subject=subject
         )
 
-    def freshness(self, period: Period, as_of: date) -> Iterator[Diagnostic]:
-        """Judges the silence at the period's end against the feed's own earlier pauses."""
-        rows_by_day = self.profile.rows_by_day(until=day_number(as_of))
+    def rhythm(self, as_of: date, topic: str | None = None) -> Rhythm | None:
+        """None where there are too few rows to tell silence from a fault."""
+        profile = self.profile.about(topic) if topic else self.profile
+        rows_by_day = profile.rows_by_day(until=day_number(as_of))
         days, allowed = sorted(rows_by_day), self.source.max_silent_days
-        if len(days) < (_DAYS_FOR_A_RHYTHM if allowed is None else 1):
-            return
-        if allowed is None:
+        if len(days) < (_DAYS_FOR_A_RHYTHM if allowed is None or topic else 1):
+            return None
+        if allowed is None or topic:
             recent = [day for day in days if day > days[-1] - _RECENT_DAYS]
             pause = max((after - before - 1 for before, after in pairwise(recent)), default=0)
             daily = sum(rows_by_day[day] for day in recent) / (recent[-1] - recent[0] + 1)
-            allowed = max(2 * pause, int(_ROWS_DUE / daily))
-        detail = (
-            f"The source {self.name} is stale: it ends on {day_from_number(days[-1])}, and the "
-            f"study reads to {period.last}. Wait for the feed, run with an earlier --as-of or, if "
-            "such silence is normal, raise its `max_silent_days`."
+            allowed = max(2 * pause, int(_ROWS_DUE / daily), allowed or 0)
+        return Rhythm(day_from_number(days[0]), day_from_number(days[-1]), allowed)
+
+    def freshness(self, due: date, as_of: date, topic: str | None = None) -> Iterator[Diagnostic]:
+        """Judges the silence before `due` against the feed's own earlier pauses."""
+        if not (rhythm := self.rhythm(as_of, topic)):
+            return
+        subject = f"{topic} in {self.name}" if topic else self.name
+        what = (
+            f"The event {topic!r} in the source {self.name}" if topic else f"The source {self.name}"
         )
-        silence = max(day_number(period.last) - days[-1], 0)
-        yield self.diagnostic("fresh", silence, detail, limit=allowed)
+        detail = (
+            f"{what} is stale: it ends on {rhythm.last}, and the study needs it up to {due}. Wait "
+            "for the feed, run with an earlier --as-of or, if such silence is normal, raise the "
+            "source's `max_silent_days`."
+        )
+        silence = max((due - rhythm.last).days, 0)
+        yield self.diagnostic("fresh", silence, detail, limit=rhythm.silent_days, subject=subject)
+
+    def was_succeeded(self, others: Iterable["Health"], period: Period, as_of: date) -> bool:
+        """Whether it is an archive: another source takes over where it ends, or it ends too early
+        to matter."""
+        own = self.rhythm(as_of)
+        return own is not None and any(
+            other.last > own.last
+            and (
+                own.last < period.first
+                or -1 <= (other.first - own.last).days <= 1 + own.silent_days
+            )
+            for other in filter(None, (each.rhythm(as_of) for each in others))
+        )
 
 
 def merge_repeats(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -31,7 +31,13 @@ def run_once(
                 select run_id from {warehouse.results}.runs where batch_id = '{batch.id}'
             ) order by study"""
         )
+        newer = warehouse.read_only(
+            f"select distinct study from {warehouse.results}.estimates "
+            f"where as_of > date '{batch.as_of}'"
+        )
     print_headlines(answer.records(), truth)
+    if kept := sorted(study for (study,) in newer.rows if study in batch.studies):
+        complain(f"results.estimates still shows a later day for: {', '.join(kept)}.")
     _complain_of_faults(outcomes)
     return exit_status(outcomes)
 

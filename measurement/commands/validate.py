@@ -1,5 +1,7 @@
 """`measure validate`."""
 
+from functools import cache, partial
+
 from measurement.alerts.delivery import url_problems
 from measurement.commands.display import print_table, say
 from measurement.config.project import Project
@@ -8,16 +10,33 @@ from measurement.errors import InputError
 from measurement.pipeline.build import inspect
 from measurement.pipeline.runner import new_batch
 from measurement.results.store import Store
+from measurement.sources.bindings import Bindings
 from measurement.sources.columns import attribute_field
+from measurement.studies import load_kind
+from measurement.studies.kind import Study
 from measurement.warehouse import open_warehouse
+from measurement.warehouse.base import Warehouse
+
+_MOST_VALUES = 10_000
 
 
 def validate_project(project: Project) -> None:
     config, warehouse = project.config, open_warehouse(project)
+    batch = new_batch(project)
     with warehouse.exclusive():
         Store(warehouse).version()
-        built = inspect(warehouse, new_batch(project))
-    problems = [*built.bindings.faults.values(), *built.refusals.values(), *url_problems(config)]
+        built = inspect(warehouse, batch)
+        problems = [*built.bindings.faults.values(), *built.refusals.values()]
+        problems += [
+            f"sources.{name}: it has no rows. Check the job that delivers it."
+            for name, binding in built.bindings.found.items()
+            if not warehouse.execute(f"select 1 from {binding.relation} limit 1").rows
+        ]
+        values = cache(partial(_values, warehouse, built.bindings))
+        for name, spec in config.studies.items():
+            study = Study(name, config, batch.as_of, built.bindings)
+            problems += load_kind(spec.kind).misspellings(study, values)
+    problems += url_problems(config)
     if problems:
         raise InputError("\n".join(problems))
     attributes = {attribute_field(a): a for s in config.studies for a in config.needs(s).attributes}
@@ -29,3 +48,25 @@ def validate_project(project: Project) -> None:
         lines.append([name, source.role, ", ".join(found), ", ".join(sorted(absent))])
     print_table(["source", "role", "columns found", "optional, not found"], lines)
     say("\nThe configuration is valid.")
+
+
+def _values(warehouse: Warehouse, bindings: Bindings, role: str, field: str) -> set[str] | None:
+    found: set[str] = set()
+    for name, source in warehouse.project.config.sources.items():
+        binding = bindings.found.get(name)
+        if source.role != role:
+            continue
+        if field in source.constants:
+            found.add(source.constants[field])
+            continue
+        column = binding.columns.get(field) if binding else None
+        if not binding or not column or column.storage in ("float", "decimal"):
+            return None
+        distinct = warehouse.execute(
+            f"select distinct cast({column.sql} as {warehouse.text}) from {binding.relation} "
+            f"where {column.sql} is not null limit {_MOST_VALUES}"
+        )
+        if not 0 < len(distinct.rows) < _MOST_VALUES:
+            return None
+        found.update(value for (value,) in distinct.rows)
+    return found

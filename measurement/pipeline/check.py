@@ -50,7 +50,7 @@ def check(
         if outcome.status == "checked":
             progress.say(f"Checking {name}")
             study = Study(name, config, batch.as_of, built.bindings)
-            outcome, diagnostics = _gather(warehouse, study, lineage, outcome, earlier)
+            outcome, diagnostics = _gather(warehouse, study, lineage, outcome)
         gathered.append((outcome, diagnostics))
     # One validation for all studies, since each has a fixed cost.
     verdicts = iter(judge([each for _, diagnostics in gathered for each in diagnostics]))
@@ -74,20 +74,20 @@ def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row
     config, faults = lineage.config, built.bindings.faults
     if name in built.refusals:
         return Outcome(name, "refused", built.refusals[name])
-    if unreadable := [s for s in lineage.sources(name, _watermarks(earlier)) if s in faults]:
+    own = lineage.sources(name, _watermarks(earlier))
+    if unreadable := [source for source in own if source in faults]:
         verdicts = [_unreadable(config, source, faults[source]) for source in unreadable]
         return Outcome(name, "refused", " ".join(faults[source] for source in unreadable), verdicts)
-    outcome = Outcome(name, "checked", watermarks=lineage.watermarks(name, batch.as_of))
+    outcome = Outcome(name, "checked", watermarks=lineage.watermarks(name, batch.as_of, own))
     if not earlier:
         return outcome
     settings = list(changed_settings(json.loads(earlier["config"]), config.definition(name)))
-    late = changed_sources(_watermarks(earlier), lineage.watermarks(name, earlier["as_of"]))
+    late = changed_sources(_watermarks(earlier), lineage.watermarks(name, earlier["as_of"], own))
     same_days = earlier["as_of"] == batch.as_of or config.studies[name].is_over(earlier["as_of"])
     new_code = same_days and earlier["code_version"] != code_version()
     changes = {
         "configuration": "; ".join(settings),
-        # Other settings select other rows, so the checksums would differ anyway.
-        "late rows": "" if settings else "; ".join(late),
+        "late rows": "; ".join(late),
         "code": f"the code was {earlier['code_version']} and is {code_version()}"
         if new_code
         else "",
@@ -105,9 +105,9 @@ def _unreadable(config: Config, source: str, fault: str) -> Verdict:
 
 
 def _gather(
-    warehouse: Warehouse, study: Study, lineage: Lineage, outcome: Outcome, earlier: Row | None
+    warehouse: Warehouse, study: Study, lineage: Lineage, outcome: Outcome
 ) -> tuple[Outcome, list[Diagnostic]]:
-    own = lineage.sources(study.name, _watermarks(earlier))
+    own = [name for name, mark in outcome.watermarks.items() if mark.used]
     kind = load_kind(study.config.studies[study.name].kind)
     try:
         found = kind.gather(study, warehouse, {name: lineage.profiles[name] for name in own})

@@ -13,9 +13,10 @@ _KEY = ("metric", "treatment", "segment", "estimand")
 def changed_sources(
     before: Mapping[str, Watermark], after: Mapping[str, Watermark]
 ) -> Iterator[str]:
-    """Both must cover the same days."""
+    """Where other rows were chosen, or read another way, the checksums say nothing."""
     for name in sorted(before.keys() & after.keys()):
-        if before[name].checksum != after[name].checksum:
+        comparable = before[name].selection == after[name].selection
+        if comparable and before[name].checksum != after[name].checksum:
             added = after[name].rows_in_period - before[name].rows_in_period
             change = f"{abs(added):,} {'more' if added > 0 else 'fewer'}" if added else "corrected"
             yield f"{name} has {change} {'row' if abs(added) == 1 else 'rows'}"
@@ -27,6 +28,8 @@ def changed_settings(before: Any, after: Any, path: str = "") -> Iterator[str]:
             yield from changed_settings(
                 before.get(key), after.get(key), f"{path}.{key}".lstrip(".")
             )
+    elif isinstance(before, dict) or isinstance(after, dict):
+        yield f"{path} was {'removed' if after is None else 'added'}"
     elif before != after:
         old, new = ("unset" if value is None else value for value in (before, after))
         yield f"{path} was {old} and is {new}"

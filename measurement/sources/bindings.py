@@ -9,13 +9,13 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from measurement.clock import DAY
 from measurement.config.project import key_of
 from measurement.config.sources import Source
 from measurement.errors import InputError, WarehouseError
 from measurement.sources.columns import Wanted, match_columns, wanted_columns
 from measurement.sources.conversion import is_parquet
 from measurement.sources.files import converted, find_files
+from measurement.sources.grain import Midnight, midnights
 from measurement.warehouse.base import NUMERIC, Storage, Warehouse
 
 _TIMES = ("date", "local", "instant")
@@ -32,8 +32,7 @@ class Column:
     sql: str
     # "converted" is a time from a file: microseconds, with its form in a second column.
     storage: Storage | Literal["converted"]
-    # Every time is at midnight, so they are dates stored as times.
-    holds_dates: bool = False
+    dates_at: Midnight | None = None
 
     @property
     def is_numeric(self) -> bool:
@@ -68,7 +67,7 @@ def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = F
                 binding = _bind_table(warehouse, source, wanted)
             else:
                 binding = _bind_files(warehouse, name, wanted, afresh=afresh)
-            bindings.found[name] = _with_grain(warehouse, binding, wanted)
+            bindings.found[name] = _with_grain(warehouse, source, binding, wanted)
         except InputError as error:
             bindings.faults[name] = f"sources.{name}: {error}"
     return bindings
@@ -173,19 +172,13 @@ def _bind_in_place(
     return binding
 
 
-def _with_grain(warehouse: Warehouse, binding: Binding, wanted: Sequence[Wanted]) -> Binding:
-    columns = dict(binding.columns)
+def _with_grain(
+    warehouse: Warehouse, source: Source, binding: Binding, wanted: Sequence[Wanted]
+) -> Binding:
+    zone, columns = source.timezone or warehouse.project.config.timezone, dict(binding.columns)
     for each in wanted:
         column = columns.get(each.field)
-        if not column or each.content != "time" or each.field == "loaded_at":
-            continue
-        if column.storage in ("converted", "integer"):
-            has_clock = f"{column.sql} % {DAY if column.storage == 'converted' else 86_400} <> 0"
-        else:
-            moment = f"cast(nullif(cast({column.sql} as {warehouse.text}), '') as timestamp)"
-            moment = moment if column.storage == "text" else column.sql
-            has_clock = f"{moment} <> date_trunc('day', {moment})"
-        probe = f"select 1 from {binding.relation} where {has_clock} limit 1"
-        if column.storage == "date" or not warehouse.execute(probe).rows:
-            columns[each.field] = replace(column, holds_dates=True)
+        if column and each.content == "time" and each.field != "loaded_at":
+            midnight = midnights(warehouse, binding.relation, column.sql, column.storage, zone)
+            columns[each.field] = replace(column, dates_at=midnight)
     return replace(binding, columns=columns)

@@ -43,6 +43,7 @@ class _Column:
     decimal: str | None = None
     date_order: str | None = None
     is_category: bool = False
+    ends_in_point_zero: bool = False
 
     @property
     def cell(self) -> str:
@@ -73,6 +74,8 @@ class _Column:
             # pandas saves whole ids as 7.0 when any is missing.
             return f"""case when {cell} = floor({cell}) then cast(cast({cell} as hugeint) as text)
                 when not isnan({cell}) then cast({cell} as text) end"""
+        if self.ends_in_point_zero:
+            return f"left({cell}, length({cell}) - 2)"
         if self.storage != "text" or self.is_category:
             return f"cast({cell} as text)"
         return f"case when contains({cell}, chr(10)) then {self._fail()} else {cell} end"
@@ -108,8 +111,10 @@ class Conversion:
 
     def write(self, target: Path) -> None:
         """Most files are plainly written and take one pass. Any other is surveyed first."""
+        for column in self._columns:
+            column.ends_in_point_zero = self._holds_float_ids(column)
         has_attributes = any(each.wanted.content == "attribute" for each in self._columns)
-        if not has_attributes and not self._has_semicolons:
+        if not has_attributes and not self._may_have_decimal_commas:
             try:
                 return self._copy(target)
             except _MisfitError:
@@ -122,8 +127,22 @@ class Conversion:
         return self._copy(target)
 
     @property
-    def _has_semicolons(self) -> bool:
-        return self._csv is not None and self._csv.separator == ";"
+    def _may_have_decimal_commas(self) -> bool:
+        return self._csv is not None and self._csv.separator != ","
+
+    def _holds_float_ids(self, column: _Column) -> bool:
+        """Whether every id is written like 7.0, as pandas does once any is missing."""
+        field = column.wanted.field
+        if (
+            not self._csv
+            or not field.endswith("_id")
+            or not self._csv.starts_with_floats(column.place)
+        ):
+            return False
+        others = (
+            rf"select 1 from {{cells}} where not regexp_full_match({column.cell}, '\d+\.0') limit 1"
+        )
+        return not self._run(others)
 
     def _copy(self, target: Path) -> None:
         fields = [
@@ -159,7 +178,7 @@ class Conversion:
         if column.wanted.content == "attribute" and max(point, comma) < cells / 2:
             column.is_category = True
         elif not column.decimal:
-            if point == comma and disputed and ("," in disputed or self._has_semicolons):
+            if point == comma and disputed and ("," in disputed or self._may_have_decimal_commas):
                 advice = "Its mark could be for decimals or thousands. Set the source's `decimal`."
                 raise InputError(self._about(column, disputed, advice))
             column.decimal = "," if comma > point else "."

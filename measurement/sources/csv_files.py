@@ -27,6 +27,7 @@ class CsvFile:
     header_line: int
     headers: list[str]
     has_rows: bool
+    first_lines: list[str]
 
     @classmethod
     def open(cls, path: Path, encoding: str, wanted: Sequence[Wanted]) -> "CsvFile":
@@ -52,7 +53,11 @@ class CsvFile:
             candidates, key=lambda each: (len(names & set(map(loosely, each[2]))), len(each[2]))
         )
         has_rows = len(lines) == 2 * _LINES_SEARCHED or any(line.strip() for line in lines[number:])
-        return cls(path, encoding, separator, number, headers, has_rows)
+        return cls(path, encoding, separator, number, headers, has_rows, lines[number:])
+
+    def starts_with_floats(self, place: int) -> bool:
+        rows = csv.reader(self.first_lines, delimiter=self.separator)
+        return any(len(row) > place and row[place].endswith(".0") for row in rows)
 
     def cells(self, places: Sequence[int], faults: list[Exception]) -> pa.RecordBatchReader:
         """Streams columns `c0`, `c1`... by place. A reader in C++ loses a fault's type, so it is

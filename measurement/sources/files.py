@@ -60,8 +60,14 @@ def converted(
                     draft.replace(part)
     for outdated in set(cache.iterdir()) - set(parts):
         outdated.unlink()
-    _require_same_columns(files, parts, wanted)
-    return parts, headers
+    # A file with no rows cannot show its columns' types.
+    filled = {
+        part: file
+        for part, file in zip(parts, files, strict=True)
+        if pq.read_metadata(part).num_rows
+    }
+    _require_same_columns(list(filled.values()), list(filled), wanted)
+    return list(filled) or parts[:1], headers
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Which sources a study really draws on, and how they stood when it was run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -11,13 +11,16 @@ from measurement.sources.bindings import Bindings
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
 
+_HOW_ROWS_ARE_READ = {"file", "table", "columns", "timezone", "encoding", "decimal", "date_order"}
+
 
 @dataclass(frozen=True)
 class Watermark:
     rows: int
     latest: str | None
     used: bool
-    # Of the study's own topics, on the days that it reads.
+    # The rest is of the study's own topics and days. `selection` hashes how they were chosen.
+    selection: str
     rows_in_period: int
     checksum: str
 
@@ -40,7 +43,7 @@ class Lineage:
         for name in candidates:
             role = self.config.sources[name].role
             holds = self._holds(name, study)
-            if holds is None and name in earlier and earlier[name].rows:
+            if holds is None and name in earlier:
                 holds = earlier[name].used or self._lacks(study, role)
             elif holds is None:
                 explained = any(self._lacks(other, role) for other in self._served())
@@ -78,26 +81,29 @@ class Lineage:
         names = (n for n in self.config.sources_of(study) if self.config.sources[n].role == role)
         return bool(wanted.difference(*(self._topics(name, wanted) or () for name in names)))
 
-    def watermarks(self, study: str, as_of: date) -> dict[str, Watermark]:
+    def watermarks(self, study: str, as_of: date, used: Collection[str]) -> dict[str, Watermark]:
         marks = {}
         for name in self.config.sources_of(study):
-            if profile := self.profiles.get(name):
-                role = self.config.sources[name].role
-                period = self.config.studies[study].period(role, as_of)
-                first, last = day_number(period.first), day_number(period.last)
-                topics = {None, *self.config.needs(study).topics[role]}
-                own = [
-                    tally
-                    for tally in profile.tallies
-                    if tally.topic in topics and (tally.day is None or first <= tally.day <= last)
-                ]
-                marks[name] = Watermark(
-                    rows=profile.rows,
-                    latest=_latest(profile, as_of),
-                    used=bool(self._holds(name, study)),
-                    rows_in_period=sum(tally.n_rows for tally in own),
-                    checksum=digest(sorted((str(t.topic), str(t.day), t.checksum) for t in own)),
-                )
+            profile, role = self.profiles.get(name, Profile([])), self.config.sources[name].role
+            period = self.config.studies[study].period(role, as_of)
+            first, last = day_number(period.first), day_number(period.last)
+            topics = {None, *self.config.needs(study).topics[role]}
+            reading = self.config.sources[name].model_dump(include=_HOW_ROWS_ARE_READ)
+            own = [
+                tally
+                for tally in (profile.tallies if name in used else ())
+                if tally.topic in topics and (tally.day is None or first <= tally.day <= last)
+            ]
+            marks[name] = Watermark(
+                rows=profile.rows,
+                latest=_latest(profile, as_of),
+                used=name in used,
+                selection=digest(
+                    [sorted(map(str, topics)), first, last, reading, self.config.timezone]
+                ),
+                rows_in_period=sum(tally.n_rows for tally in own),
+                checksum=digest(sorted((str(t.topic), str(t.day), t.checksum) for t in own)),
+            )
         return marks
 
 

@@ -1,6 +1,6 @@
 """What the pipeline asks of a kind of study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -71,6 +71,9 @@ class Kind(Generic[Inputs]):
     inputs_type: type[Inputs]
     # Raises InputError if the study cannot work with the columns that its sources really have.
     verify: Callable[[Study], None]
+    # Names in the settings that the data lacks. It is given a role's values of a column, or None
+    # if there is no telling. That takes a scan, so only `measure validate` asks.
+    misspellings: Callable[[Study, Callable[[str, str], set[str] | None]], Iterable[str]]
     plan: Callable[[list[Study]], Plan]
     # Is given the profiles of just the sources that hold the study's rows.
     gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]

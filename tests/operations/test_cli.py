@@ -76,3 +76,16 @@ def test_what_init_writes_runs_once_the_data_is_there(tmp_path):
     feeds.purchases().to_csv(tmp_path / "new/data/events.csv", index=False)
     assert outside.command("validate", "--project", "new").returncode == 0
     assert outside.command("--project", "new", "run", "--as-of", "2026-03-15").returncode == 0
+
+
+def test_validate_reports_every_misspelt_name_at_once(shop):
+    feeds.stock(shop, control="Old").settings["metrics"]["revenue"] = {
+        "event": "purchases",
+        "aggregate": "sum",
+    }
+    shop.settings["owners"] = {"growth": {"notify": ["nonsense://secret-token"]}}
+    done = shop.command("validate")
+    assert done.returncode == 2
+    for message in ("Did you mean 'old'", "Did you mean 'purchase'", "owners.growth.notify, URL 1"):
+        assert message in done.stderr
+    assert "secret-token" not in done.stderr

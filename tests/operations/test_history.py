@@ -1,6 +1,7 @@
 """Backfills, restatements and the stored schema."""
 
 import shutil
+from pathlib import Path
 
 import feeds
 import pandas as pd
@@ -100,3 +101,22 @@ def test_an_older_schema_is_upgraded_whole_and_a_newer_one_refused(new_shop, eng
     with pytest.raises(InputError, match=f"schema version {newer}"):
         shop.run("2026-03-09")
     assert len(shop.read("runs")) == 1
+
+
+@on_servers
+def test_results_stored_by_the_first_release_open_whole(new_shop, engine):
+    shop = feeds.stock(new_shop(engine))
+    stored = Path(__file__).with_name("stored_version_1.sql").read_text()
+    shop.execute(stored.replace("results_store", open_warehouse(shop.project).store))
+    assert shop.run("2026-03-17") == 0
+    history = shop.read("estimate_history", "as_of < '2026-03-17'")
+    assert len(history) == 4
+    assert all(repr(estimate) in stored for estimate in history.estimate)
+    assert list(shop.read("runs").sort_values("as_of").status) == [
+        "published",
+        "published",
+        "refused",
+        "published",
+    ]
+    assert list(shop.read("alerts").sort_values("raised_at").event) == ["opened", "resolved"]
+    assert len(shop.read("restatements")) == 2

@@ -1,6 +1,7 @@
 import feeds
 import numpy as np
 import pandas as pd
+import pytest
 from support import one, pick
 
 
@@ -45,7 +46,7 @@ def test_a_feed_that_a_study_never_used_may_fail_without_it(shop):
     feeds.stock(shop).source("views", "events", feeds.purchases().assign(event="view"))
     assert shop.run("2026-03-08") == 0
     (shop.folder / "views.csv").unlink()
-    assert shop.run("2026-03-09") == 0
+    assert shop.run("2026-03-09") == shop.run("2026-03-10") == 0
 
 
 def test_unreadable_input_is_refused_and_earlier_results_stand(shop):
@@ -88,3 +89,66 @@ def test_gaps_and_conflicts_in_unit_columns(shop):
     assert one(rows, metric="zero").baseline < 3 < 4 < one(rows, metric="exclude").baseline
     assert one(rows, metric="score").baseline == 2
     assert one(rows, study="conflict", is_headline=True).method == "unadjusted"
+
+
+def test_a_feed_must_span_the_study_and_share_its_ids(shop):
+    good = feeds.purchases()
+    early = good.occurred_at < "2026-03-05"
+    shop.source("log", "assignments", feeds.assignments())
+    shop.source("starts_late", "events", good[~early].assign(event="starts_late"))
+    shop.source("mixed", "events", good.assign(event=np.where(early, "stops", "view")))
+    shop.source("foreign", "events", good.assign(event="foreign", unit_id="x" + good.unit_id))
+    shop.source("archive", "events", good[early].assign(event="handed_over"))
+    shop.source("live", "events", good[~early].assign(event="handed_over"))
+    for name in ("starts_late", "stops", "foreign", "handed_over"):
+        shop.settings["metrics"][name] = {"event": name, "aggregate": "sum"}
+        shop.study(name, [name], start="2026-03-01", window_days=3)
+    shop.run("2026-03-15")
+    failures = pick(shop.read("checks"), status="failed")
+    assert dict(zip(failures.study, failures.check_name, strict=True)) == {
+        "starts_late": "covers_start",
+        "stops": "fresh",
+        "foreign": "ids_match",
+    }
+
+
+def test_dates_stored_in_any_form_keep_the_day_of_assignment(shop):
+    orders, zone = feeds.purchases(), "America/New_York"
+    days = orders.occurred_at.dt.normalize()
+    forms = {
+        "dates": days.dt.date,
+        "midnights": days.mask(orders.occurred_at == orders.occurred_at.max(), orders.occurred_at),
+        "zoned": days.dt.tz_localize(zone),
+    }
+    shop.settings["timezone"] = zone
+    shop.source("log", "assignments", log := feeds.assignments())
+    shop.source(
+        "shown",
+        "events",
+        log.assign(
+            event="shown",
+            occurred_at=log.assigned_at.dt.tz_localize("UTC").dt.tz_convert(zone).dt.date,
+        ),
+    )
+    shop.source("timed", "events", orders)
+    shop.settings["metrics"]["timed"] = {"event": "purchase", "aggregate": "sum"}
+    for name, times in forms.items():
+        shop.source(name, "events", orders.assign(event=name, occurred_at=times))
+        shop.settings["metrics"][name] = {"event": name, "aggregate": "sum"}
+    orders.assign(event="typed", occurred_at=forms["zoned"]).to_parquet(
+        shop.folder / "typed.parquet"
+    )
+    shop.settings["sources"]["typed"] = {"role": "events", "file": "typed.parquet"}
+    shop.settings["metrics"]["typed"] = {"event": "typed", "aggregate": "sum"}
+    shop.study("grain", [*forms, "typed"], window_days=3)
+    shop.study(
+        "dated_trigger", ["timed"], window_days=3, trigger={"event": "shown", "scope": "onward"}
+    )
+    assert shop.run("2026-03-15") == 0
+    rows = shop.read("estimates")
+    assert pick(rows, study="grain").baseline.round(9).nunique() == 1
+    # Every unit triggers on its day of assignment, so nothing is left outside the trigger.
+    triggered = one(rows, study="dated_trigger", estimand="triggered")
+    assert triggered.baseline == pytest.approx(
+        one(rows, study="dated_trigger", method="unadjusted").baseline
+    )

@@ -83,6 +83,12 @@ def test_parquet_with_float_ids_and_text_times(shop):
     assert [row[0] for row in read(shop, frame.to_parquet(), "events.parquet")] == ["7", None]
 
 
+def test_ids_lose_their_point_zero_only_if_all_have_one(shop):
+    rows = f"{HEADER}\n7.0,x,2026-03-01,1\n"
+    assert [row[0] for row in read(shop, rows + "10.0,x,2026-03-01,1\n")] == ["10", "7"]
+    assert [row[0] for row in read(shop, rows + "7,x,2026-03-01,1\n")] == ["7", "7.0"]
+
+
 REFUSED = {
     r"line 2: the column 'occurred_at' holds '03/04/2026'.*`date_order`": respelled(
         "03/04/2026", "03/05/2026"

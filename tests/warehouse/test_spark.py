@@ -35,3 +35,19 @@ def test_a_second_run_restates_for_a_changed_file(new_shop):
     assert shop.run("2026-03-15") == 0
     assert set(shop.read("restatements").cause) == {"late rows"}
     assert len(shop.read("estimates")) == 4
+
+
+def test_only_statistics_come_back_to_python(new_shop, monkeypatch):
+    shop, sizes = feeds.stock(new_shop("spark")), []
+    frame_type = type(open_warehouse(shop.project).session.range(1))
+    for method in ("collect", "toArrow"):
+        original = getattr(frame_type, method)
+
+        def counted(frame, fetch=original):
+            sizes.append(len(rows := fetch(frame)))
+            return rows
+
+        monkeypatch.setattr(frame_type, method, counted)
+    assert shop.run("2026-03-15") == 0
+    # The sources have 600 units and 6,000 events, on 37 days between them.
+    assert 0 < max(sizes) < 100

@@ -22,7 +22,9 @@ select
     version,
     unit_id,
     session_id,
-    min(occurred_at_us) as triggered_at_us
+    -- A trigger with only a date sits at its day's last instant, but may have fired at any time.
+    min(occurred_at_us - case when (occurred_at_us + 1) % 900000000 = 0 then 90000000000 else 0 end)
+        as triggered_at_us
     {{ rows_by_source(sources_in(plan, 'events'), 'not trigger_is_metric') }}
 from fired
 group by study_key, version, unit_id, session_id

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from measurement.clock import day_number
+from measurement.clock import day_from_number, day_number
 from measurement.config.project import key_of
 from measurement.errors import InputError, suggest
 from measurement.sources.profiles import Profile
@@ -12,6 +12,7 @@ from measurement.studies.experiment.plan import closed_by, spec_of
 from measurement.studies.experiment.spec import MOST_ARMS
 from measurement.studies.findings import Exclusion
 from measurement.studies.kind import Study
+from measurement.studies.spec import Period
 from measurement.warehouse.base import Warehouse
 
 INCLUDED, TWO_ARMS, WINDOW_OPEN = "included", "two_arms", "window_open"
@@ -25,6 +26,8 @@ class Census:
     # By (source, fate): rows, and the units that are credited to the source.
     rows: Counter[tuple[str, str]]
     credited: Counter[tuple[str, str]]
+    # The days of the first and the last unit's assignment, if they have times.
+    enrolled: Period | None
 
 
 def take_census(study: Study, warehouse: Warehouse) -> Census:
@@ -35,7 +38,8 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
         for key in keys.values()
     )
     groups = warehouse.rows(
-        f"""select arm, fate, count(*) as units {by_source}
+        f"""select arm, fate, count(*) as units,
+            min(cohort_day) as first_day, max(cohort_day) as last_day {by_source}
         from (
             select *, case
                 when in_two_arms then '{TWO_ARMS}'
@@ -47,7 +51,10 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
     )
     if len({group["arm"] for group in groups}) > MOST_ARMS:
         raise InputError(f"There are more than {MOST_ARMS} arms. Check the source's `columns.arm`.")
-    census = Census(Counter(), Counter(), Counter(), Counter())
+    days = [group[end] for group in groups for end in ("first_day", "last_day")]
+    timed = days and min(days) >= 0
+    enrolled = Period(day_from_number(min(days)), day_from_number(max(days))) if timed else None
+    census = Census(Counter(), Counter(), Counter(), Counter(), enrolled)
     for group in groups:
         census.units[group["fate"]] += group["units"]
         if group["fate"] != TWO_ARMS:

@@ -15,6 +15,8 @@ from measurement.studies.experiment.plan import spec_of
 from measurement.studies.findings import DESIGN, Diagnostic
 from measurement.studies.kind import Study
 
+_DAYS_TO_ACT, _ROWS_FOR_A_MATCH = 7, 100
+
 
 def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diagnostic]:
     spec, units = spec_of(study), census.units.total()
@@ -23,7 +25,7 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
         yield log.keys(experiment, period)
         # Enrolment may simply be complete, so silence is a fault only if the owner says so.
         if log.source.max_silent_days is not None:
-            yield from log.freshness(period, study.as_of)
+            yield from log.freshness(period.last, study.as_of)
     if not all(log.profile.rows for log in logs):
         return
     known = {topic for log in logs for topic in log.profile.topics}
@@ -51,18 +53,76 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
     )
 
 
-def events(study: Study, logs: list[Health]) -> list[Diagnostic]:
+def events(
+    study: Study, census: Census, logs: list[Health], used: Mapping[str, tuple[int, int]]
+) -> list[Diagnostic]:
     spec, config = spec_of(study), study.config
     found = []
     for metric in spec.metrics:
         for part in config.parts(metric).values():
-            if part.event:
-                checks = _event(study, logs, part.event, summed=part.aggregate == "sum")
+            if event := part.event:
+                checks = [
+                    *_event(study, logs, event, summed=part.aggregate == "sum"),
+                    *_coverage(study, census, logs, event),
+                    *_ids_match(study, census, logs, event, used),
+                ]
                 found += [replace(each, metrics=(metric,)) for each in checks]
     if spec.trigger:
-        checks = _event(study, logs, spec.trigger.event, summed=False)
+        event = spec.trigger.event
+        checks = [*_event(study, logs, event, summed=False), *_coverage(study, census, logs, event)]
         found += [replace(each, assumption=TRIGGER) for each in checks]
     return merge_repeats(found)
+
+
+def _coverage(study: Study, census: Census, logs: list[Health], event: str) -> Iterator[Diagnostic]:
+    """Whether the event's feeds span the study, at both ends."""
+    spec, as_of = spec_of(study), study.as_of
+    period = spec.period("events", as_of)
+    carriers = [log for log in logs if event in log.profile.topics]
+    for log in carriers:
+        if log.was_succeeded(carriers, period, as_of):
+            continue
+        # A trigger may fire only at assignment, and any one event may tail off after it.
+        if event in spec.events(study.config) or not census.enrolled:
+            yield from log.freshness(period.last, as_of)
+        if census.enrolled:
+            yield from log.freshness(census.enrolled.last, as_of, event)
+    rhythms = {log.name: rhythm for log in carriers if (rhythm := log.rhythm(as_of))}
+    if census.enrolled and rhythms and len(rhythms) == len(carriers):
+        log = min(carriers, key=lambda each: rhythms[each.name].first)
+        rhythm, begun = rhythms[log.name], census.enrolled.first
+        # A shorter delay may be the time that units take to act.
+        limit = max(rhythm.silent_days, (spec.window_days or _DAYS_TO_ACT) - 1)
+        detail = (
+            f"The source {log.name} starts on {rhythm.first}, and assignments on {begun}. "
+            "Add its earlier rows, or move the study's `start`."
+        )
+        yield log.diagnostic(
+            "covers_start", max((rhythm.first - begun).days, 0), detail, limit=limit
+        )
+
+
+def _ids_match(
+    study: Study,
+    census: Census,
+    logs: list[Health],
+    event: str,
+    used: Mapping[str, tuple[int, int]],
+) -> Iterator[Diagnostic]:
+    if not census.units[INCLUDED]:
+        return
+    period = spec_of(study).period("events", study.as_of)
+    carriers = [log for log in logs if event in log.profile.topics]
+    days = day_number(period.first), day_number(period.last)
+    rows = sum(log.profile.about(event).between(*days).usable for log in carriers)
+    if rows >= _ROWS_FOR_A_MATCH:
+        yield diagnostic(
+            check="ids_match",
+            subject=event,
+            observed=sum(used[log.name][0] for log in carriers),
+            detail=f"None of the {rows:,} {event!r} rows falls in the window of an assigned unit. "
+            "Check that the sources write ids alike, and that their times are right.",
+        )
 
 
 def _event(study: Study, logs: list[Health], event: str, *, summed: bool) -> Iterator[Diagnostic]:
@@ -79,7 +139,6 @@ def _event(study: Study, logs: list[Health], event: str, *, summed: bool) -> Ite
         )
     for log in carriers:
         yield log.keys(event, period)
-        yield from log.freshness(period, study.as_of)
         own = log.profile.about(event).between(day_number(period.first), day_number(period.last))
         gaps = {"missing_values": ("value", DESIGN)} if summed else {}
         if spec.trigger and spec.trigger.scope == "session":

@@ -5,8 +5,9 @@ from measurement.sources.profiles import Profile
 from measurement.studies.experiment import diagnostics, health, marts, methods
 from measurement.studies.experiment.census import WINDOW_OPEN, Census, exclusions, take_census
 from measurement.studies.experiment.comparison import Inputs
-from measurement.studies.experiment.plan import plan, spec_of, verify
+from measurement.studies.experiment.plan import plan, spec_of
 from measurement.studies.experiment.simulator import simulate
+from measurement.studies.experiment.verification import misspellings, verify
 from measurement.studies.findings import ALL
 from measurement.studies.kind import Gathered, Kind, Study
 from measurement.warehouse.base import Warehouse
@@ -38,7 +39,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         found += [Health(name, sources[name], each).has_rows() for name, each in profiles.items()]
         tests = [
             *health.enrolment(study, census, logs("assignments")),
-            *health.events(study, logs("events")),
+            *health.events(study, census, logs("events"), used),
             *health.attributes(study, census, logs("units"), surveyed),
             *diagnostics.moved_covariates(inputs),
         ]
@@ -68,6 +69,7 @@ KIND = Kind(
     placeholder=("overall", "unadjusted"),
     inputs_type=Inputs,
     verify=verify,
+    misspellings=misspellings,
     plan=plan,
     gather=gather,
     estimate=methods.estimate,
