@@ -167,6 +167,8 @@ def main() -> None:
     handler.setFormatter(_Elapsed())
     LOGGER.handlers, LOGGER.propagate = [handler], False
     LOGGER.setLevel(logging.INFO)
+    # Libraries log stacks for faults that are reported here in one line.
+    logging.getLogger().addHandler(logging.NullHandler())
     try:
         app(prog_name="measure")
     except MeasurementError as error:

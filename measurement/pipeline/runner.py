@@ -64,9 +64,9 @@ def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) ->
     try:
         publish(warehouse, batch, outcomes)
     except WarehouseError as error:
-        # If the warehouse is gone, the first fault says more than this one.
-        first = next((each.reason for each in outcomes if each.status == "failed"), None)
-        raise WarehouseError(first or str(error)) from None
+        # The first fault may be what brought the warehouse down.
+        first = [str(each.reason) for each in outcomes if each.status == "failed"][:1]
+        raise WarehouseError("\nBefore that: ".join(dict.fromkeys([str(error), *first]))) from None
     try:
         if not batch.is_backfill:
             alert(warehouse, batch.as_of)

@@ -39,7 +39,7 @@ class Result:
         """The headline rows."""
         headlines = self.estimates[self.estimates["is_headline"]].reset_index(drop=True)
         reason = ["reason"] if headlines["reason"].notna().any() else []
-        return headlines[_SUMMARY + reason]
+        return headlines[_SUMMARY + reason].fillna({"reason": ""})
 
     def plot(self) -> "alt.FacetChart":
         """Every method's effect and interval, with a panel for each metric."""

@@ -3,6 +3,7 @@
 import atexit
 import os
 import pickle
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyspark
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession
@@ -43,6 +44,7 @@ _LOCAL = {
     "spark.master.rest.enabled": "false",
     "spark.sql.shuffle.partitions": "16",
 }
+_GONE = re.compile("stopped SparkContext|SparkContext was shut down|JAVA_GATEWAY_EXITED")
 _LOCKS_FOR_LIFE: list[object] = []
 
 
@@ -55,6 +57,11 @@ def _translated() -> Iterator[None]:
             yield
     except (PySparkException, Py4JError, ConnectionError) as error:
         cause = getattr(error, "java_exception", None) or error
+        if isinstance(error, ConnectionError | Py4JNetworkError) or _GONE.search(str(cause)):
+            raise WarehouseError(
+                "Spark is not running, or its cluster cannot be reached. Check warehouse.spark, "
+                "and that Java 17 or later is installed. Published results are unchanged."
+            ) from None
         lines = str(cause).strip().splitlines() or ["the cluster did not answer"]
         # A failure in an executor's Python ends with its cause; others begin with it.
         message = lines[-1] if "Traceback" in str(cause) else lines[0].split(" SQLSTATE")[0]

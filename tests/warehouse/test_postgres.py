@@ -1,5 +1,6 @@
 """Roles, grants and outages on a real server."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -57,7 +58,7 @@ def shop(new_shop, server):
 def assert_one_clear_message(done, status, message):
     assert done.returncode == status
     assert message in done.stderr
-    assert done.stderr.count("Error:") == 1
+    assert len(re.findall("^Error:", done.stderr, re.MULTILINE)) == 1
     assert "Traceback" not in done.stderr
     assert "s3cret" not in done.stderr + done.stdout
 

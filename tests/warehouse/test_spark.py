@@ -1,8 +1,11 @@
 import json
+import subprocess
+from contextlib import suppress
 
 import feeds
+import psutil
 import pytest
-from support import on_spark
+from support import MEASURE, on_spark
 
 from measurement.errors import WarehouseError
 from measurement.warehouse import open_warehouse
@@ -10,11 +13,26 @@ from measurement.warehouse import open_warehouse
 pytestmark = on_spark
 
 
-def test_results_outlive_the_process(shop, spark):
+def test_results_outlive_the_process_and_the_loss_of_the_cluster(shop, spark):
     feeds.stock(shop).settings["warehouse"] = {"spark": "local-cluster[2,1,1024]"}
     done = shop.command("run", "--as-of", "2026-03-15")
     assert done.returncode == 0, done.stderr
     assert "Exception" not in done.stderr
+
+    with subprocess.Popen(
+        [*MEASURE, "run"], cwd=shop.folder, stderr=subprocess.PIPE, text=True
+    ) as running:
+        assert any("dbt: exposures" in line for line in running.stderr)
+        for each in psutil.Process(running.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if each.name() == "java":
+                    each.kill()
+        rest = running.stderr.read()
+    assert running.returncode == 1
+    assert rest.count("\nError:") == 1
+    assert "Spark is not running" in rest
+    assert "Traceback" not in rest
+
     asked = shop.command("query", "--format", "json", "select status from results.estimates")
     assert json.loads(asked.stdout) == [{"status": "ok"}] * 4
 
