@@ -63,6 +63,8 @@ def _running(
 
     context: Any = get_current_context()
     context["study_name"] = study
+    if not batch:
+        raise AirflowFailException("The task `plan` failed, so there is nothing to run.")
     try:
         yield load_project(folder), TypeAdapter(Batch).validate_python(batch)
     except InputError as error:

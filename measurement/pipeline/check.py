@@ -37,10 +37,8 @@ def check(
     }
     gathered = []
     for name in studies:
-        outcome, earlier = (
-            _trace(name, batch, built, lineage, previous.get(name)),
-            previous.get(name),
-        )
+        earlier = previous.get(name)
+        outcome = _trace(name, batch, built, lineage, earlier)
         diagnostics: list[Diagnostic] = []
         if outcome.status == "checked" and earlier:
             sound = earlier["status"] == "published" and earlier["computed_by"] not in doubtful
@@ -54,14 +52,11 @@ def check(
         gathered.append((outcome, diagnostics))
     # One validation for all studies, since each has a fixed cost.
     verdicts = iter(judge([each for _, diagnostics in gathered for each in diagnostics]))
-    return [
-        replace(
-            outcome,
-            verdicts=outcome.verdicts
-            + list(_waive(islice(verdicts, len(diagnostics)), config, outcome.study, batch.as_of)),
-        )
-        for outcome, diagnostics in gathered
-    ]
+    checked = []
+    for outcome, diagnostics in gathered:
+        own = _waive(islice(verdicts, len(diagnostics)), config, outcome.study, batch.as_of)
+        checked.append(replace(outcome, verdicts=[*outcome.verdicts, *own]))
+    return checked
 
 
 def _watermarks(run: Row | None) -> dict[str, Watermark]:

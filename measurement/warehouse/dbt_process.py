@@ -40,7 +40,7 @@ def _leave_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_leave_with_parent, daemon=True).start()
-    # Collection costs dbt a fifth of its time, and this process is short-lived.
+    # This process is too short-lived to gain from collecting garbage.
     gc.disable()
     failure = invoke(sys.argv[1:], lambda model: print(PROGRESS + model, flush=True))
     if failure:

@@ -30,7 +30,12 @@ def test_every_method_is_unbiased_and_covers(treated_share):
     errors = rows[rows.estimand == "overall"].pivot(
         index=["run", "metric"], columns="method", values="std_error"
     )
-    assert (errors.diluted_vr <= errors[["unadjusted", "dilution"]].min(axis=1)).all()
+    assert (errors.diluted_vr <= errors.unadjusted).all()
+    assert (errors.diluted_vr <= errors.dilution).xs("success_rate", level="metric").all()
+    # For the other metrics the formula can be nearly as good, and then one run's two estimated
+    # errors can cross. What must hold is the order of the variances themselves.
+    variances = methods.estimate.var().xs("overall", level="estimand").unstack()
+    assert (variances.diluted_vr <= variances[["unadjusted", "dilution"]].min(axis=1)).all()
 
 
 def test_an_a_a_test_read_daily_is_seldom_significant_or_blocked():
