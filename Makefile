@@ -20,6 +20,7 @@ lint: $(UV)
 benchmark: $(UV)
 	$(RUN) python benchmarks/readout.py
 	$(RUN) python benchmarks/pipeline.py
+	$(RUN) python benchmarks/daily.py
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py

@@ -11,7 +11,7 @@ def test_each_fault_of_a_feed_blocks_only_the_studies_that_read_it(shop):
         "good": good,
         "empty": good[:0],
         "stale": good[good.occurred_at < "2026-03-10"],
-        "weekdays": good[(good.occurred_at.dt.weekday < 5) & (good.occurred_at < "2026-03-14")],
+        "weekdays": good[(good.occurred_at.dt.day_of_week < 5) & (good.occurred_at < "2026-03-14")],
         "anonymous": good.assign(unit_id=good.unit_id.where(good.index % 5 > 0)),
         "undated": good.assign(occurred_at=good.occurred_at.where(good.index % 5 > 0)),
         "valueless": good.drop(columns="value"),
