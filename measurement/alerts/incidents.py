@@ -65,8 +65,8 @@ def assess(store: Store) -> Situation:
             incident.run_ids.append(run["run_id"])
         if run["status"] in ("refused", "failed", "error"):
             unexamined |= {("source", name) for name in config.sources_of(study)}
-        if causes and ("study", study) not in causes:
-            unexamined |= {("study", study)} if _own_checks_unknown(run, checks) else set()
+        if causes and ("study", study) not in causes and _own_checks_unknown(run, checks):
+            unexamined.add(("study", study))
     addressed = {
         Address(*key, owner): incident
         for key, incident in incidents.items()

@@ -58,7 +58,7 @@ class Health:
         """Rows that lack their topic or time could be any study's, so they count against all."""
         role, whole = ROLES[self.source.role], self.profile
         own = whole.about(topic) if topic in whole.topics else whole
-        dated = own.between(day_number(period.first), day_number(period.last))
+        dated = own.during(period)
         candidates = [
             (whole.where(lambda tally: tally.topic is None), whole),
             (own.where(lambda tally: tally.day is None), own),

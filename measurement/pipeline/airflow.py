@@ -96,9 +96,9 @@ def daily_dag(
 
         project, run = load_project(folder), context["dag_run"]
         if run.run_type != "backfill":
-            today = last_whole_day(datetime.now(UTC), project.config.timezone)
+            yesterday = last_whole_day(datetime.now(UTC), project.config.timezone)
             cause = context.get("exception") or "A task was killed. Its log is in Airflow."
-            report_breakdown(project, today, str(cause))
+            report_breakdown(project, yesterday, str(cause))
 
     @task(multiple_outputs=False, on_failure_callback=report_breakdown)
     def plan() -> dict[str, Any]:

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from measurement.clock import day_number
 from measurement.config.project import key_of
+from measurement.studies.spec import Period
 from measurement.warehouse.base import Warehouse
 
 
@@ -50,6 +52,9 @@ class Profile:
 
     def between(self, first: float, last: float) -> "Profile":
         return self.where(lambda tally: tally.day is not None and first <= tally.day <= last)
+
+    def during(self, period: Period) -> "Profile":
+        return self.between(day_number(period.first), day_number(period.last))
 
     def rows_by_day(self, until: int) -> Counter[int]:
         rows: Counter[int] = Counter()

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from measurement.warehouse.duckdb import literal
+from measurement.warehouse.base import literal
 
 # How a time was written. dbt's staging macros use the same codes.
 LOCAL, INSTANT, DATE = 0, 1, 2

@@ -38,6 +38,10 @@ def storage_of(type_name: str) -> Storage:
     return next(matches, "other")
 
 
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 @dataclass(frozen=True)
 class Answer:
     columns: list[str]
@@ -114,7 +118,7 @@ class Warehouse(ABC):
         return '"' + identifier.replace('"', '""') + '"'
 
     def literal(self, text: str) -> str:
-        return "'" + text.replace("'", "''") + "'"
+        return literal(text)
 
     def type_name(self, kind: pa.DataType) -> str:
         names = {

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from measurement.config.project import Project
 from measurement.errors import InputError, WarehouseError
-from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
+from measurement.warehouse.base import Answer, Storage, Warehouse, literal, storage_of
 from measurement.warehouse.by_unit import BATCH_ROWS
 
 _LOCK_PATIENCE_SECONDS = 20
@@ -37,10 +37,6 @@ def connect(
 ) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(path, read_only=read_only, config=settings)
     return connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def parquet_scan(files: Sequence[Path]) -> str:

@@ -123,7 +123,7 @@ def _event_fates(study: Study, profile: Profile, used: int) -> Iterator[Fate]:
 
     period = spec_of(study).period("events", study.as_of)
     own = profile.about(*study.config.needs(study.name).topics["events"])
-    dated = own.between(day_number(period.first), day_number(period.last))
+    dated = own.during(period)
     yield "repeated", profile.total("repeats"), None
     yield "other_event", distinct(profile) - distinct(own), None
     yield "outside_dates", distinct(own) - distinct(dated), None

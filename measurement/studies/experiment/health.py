@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from measurement.checks.source_health import Health, merge_repeats
-from measurement.clock import day_number
 from measurement.errors import suggest
 from measurement.sources.columns import attribute_field
 from measurement.studies.experiment.census import INCLUDED, TWO_ARMS, Census
@@ -74,11 +73,15 @@ def events(
     return merge_repeats(found)
 
 
+def _carriers(logs: list[Health], event: str) -> list[Health]:
+    return [log for log in logs if event in log.profile.topics]
+
+
 def _coverage(study: Study, census: Census, logs: list[Health], event: str) -> Iterator[Diagnostic]:
     """Whether the event's feeds span the study, at both ends."""
     spec, as_of = spec_of(study), study.as_of
     period = spec.period("events", as_of)
-    carriers = [log for log in logs if event in log.profile.topics]
+    carriers = _carriers(logs, event)
     for log in carriers:
         if log.was_succeeded(carriers, period, as_of):
             continue
@@ -112,9 +115,8 @@ def _ids_match(
     if not census.units[INCLUDED]:
         return
     period = spec_of(study).period("events", study.as_of)
-    carriers = [log for log in logs if event in log.profile.topics]
-    days = day_number(period.first), day_number(period.last)
-    rows = sum(log.profile.about(event).between(*days).usable for log in carriers)
+    carriers = _carriers(logs, event)
+    rows = sum(log.profile.about(event).during(period).usable for log in carriers)
     if rows >= _ROWS_FOR_A_MATCH:
         yield diagnostic(
             check="ids_match",
@@ -128,7 +130,7 @@ def _ids_match(
 def _event(study: Study, logs: list[Health], event: str, *, summed: bool) -> Iterator[Diagnostic]:
     spec = spec_of(study)
     period = spec.period("events", study.as_of)
-    carriers = [log for log in logs if event in log.profile.topics]
+    carriers = _carriers(logs, event)
     if all(log.profile.rows for log in logs):
         hint = suggest(event, {topic for log in logs for topic in log.profile.topics})
         yield diagnostic(
@@ -139,7 +141,7 @@ def _event(study: Study, logs: list[Health], event: str, *, summed: bool) -> Ite
         )
     for log in carriers:
         yield log.keys(event, period)
-        own = log.profile.about(event).between(day_number(period.first), day_number(period.last))
+        own = log.profile.about(event).during(period)
         gaps = {"missing_values": ("value", DESIGN)} if summed else {}
         if spec.trigger and spec.trigger.scope == "session":
             gaps["missing_sessions"] = ("session_id", TRIGGER)

@@ -139,9 +139,9 @@ METRICS: dict[str, dict[str, Any]] = {
 }
 
 
-def simulate(folder: Path, last_day: date, users: int = 20_000) -> Simulation:
+def simulate(folder: Path, last_day: date) -> Simulation:
     rng = np.random.default_rng(2015)
-    drawn = draw(World(), users, rng)
+    drawn = draw(World(), 20_000, rng)
     end = last_day - timedelta(WINDOW_DAYS)
     start = end - timedelta(ENROLMENT_DAYS - 1)
     sources = {}
