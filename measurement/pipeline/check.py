@@ -35,6 +35,9 @@ def check(
     doubtful = {
         row["run_id"] for row in store.details(tables.checks, computed, "status <> 'passed'")
     }
+    # A clock change can leave the last windows open on the day that should have closed them.
+    unfinished = "is_headline and interval_kind = 'sequential'"
+    doubtful |= {row["run_id"] for row in store.details(tables.estimates, computed, unfinished)}
     gathered = []
     for name in studies:
         earlier = previous.get(name)

@@ -120,3 +120,16 @@ def test_results_stored_by_the_first_release_open_whole(new_shop, engine):
     ]
     assert list(shop.read("alerts").sort_values("raised_at").event) == ["opened", "resolved"]
     assert len(shop.read("restatements")) == 2
+
+
+def test_a_window_left_open_by_a_clock_change_is_not_taken_for_finished(shop):
+    """New York loses an hour on 8 March, so the last hour's windows close a day later."""
+    feeds.stock(shop, end="2026-03-06").settings["timezone"] = "America/New_York"
+    last = pd.DataFrame(
+        [["late", "new", "2026-03-07 04:30:00"]], columns=feeds.assignments().columns
+    )
+    shop.source("log", "assignments", pd.concat([feeds.assignments(), last]))
+    shop.run("2026-03-09")
+    assert set(shop.read("estimates").interval_kind) == {"sequential"}
+    shop.run("2026-03-10")
+    assert set(shop.read("estimates").interval_kind) == {"fixed"}
