@@ -1,16 +1,12 @@
 """Times a command, and watches the memory of all its processes."""
 
-import os
 import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
 
 import psutil
-
-# Set on some machines, these slow imports and linear algebra severalfold.
-_SLOWING = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in _SLOWING}
+from peers import ENVIRONMENT
 
 
 def timed(command, folder):

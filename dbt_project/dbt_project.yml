@@ -17,4 +17,7 @@ models:
       +pre-hook: "{{ tune_session() }}"
       +post-hook: "{{ gather_statistics() }}"
     studies:
-      +materialized: view
+      +incremental_strategy: append
+      +on_schema_change: append_new_columns
+      +pre-hook: "{{ tune_session() }}"
+      +post-hook: "{{ gather_statistics() }}"

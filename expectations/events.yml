@@ -35,3 +35,9 @@ expectations:
     kwargs:
       {column_A: limit, column_B: covers_start, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: covers_start}
+
+  - description: No run of days that the study reads is without rows.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: limit, column_B: covers_period, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: covers_period}

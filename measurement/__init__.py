@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from measurement.studies.experiment.frames import readout
+    from measurement.studies.tv.frames import weighted_effect
 
-__all__ = ["readout"]
+__all__ = ["readout", "weighted_effect"]
 
 # Loaded on first use, so that the command line and the DAG file start quickly.
-_MODULES = {"readout": "measurement.studies.experiment.frames"}
+_MODULES = {
+    "readout": "measurement.studies.experiment.frames",
+    "weighted_effect": "measurement.studies.tv.frames",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,8 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 # Stand-ins for "no bound" that leave room for arithmetic in 64 bits.
 DAWN, DUSK = -(2**61), 2**61
 

@@ -38,6 +38,14 @@
     shiftrightunsigned(xxhash64({{ values }}), 2)
 {%- endmacro %}
 
+{# In a select list, one row for each integer from `first` to `last`. #}
+{% macro each_integer(first, last) -%}
+    {{ adapter.dispatch('each_integer', 'measurement')(first ~ ', ' ~ last) }}
+{%- endmacro %}
+{% macro default__each_integer(ends) %}unnest(generate_series({{ ends }})){% endmacro %}
+{% macro postgres__each_integer(ends) %}generate_series({{ ends }}){% endmacro %}
+{% macro spark__each_integer(ends) %}explode(sequence({{ ends }})){% endmacro %}
+
 {# A sum of bigints that does not overflow. #}
 {% macro wide_sum(value) %}{{ adapter.dispatch('wide_sum', 'measurement')(value) }}{% endmacro %}
 {% macro default__wide_sum(value) %}sum({{ value }}){% endmacro %}
@@ -63,7 +71,9 @@
     {{ adapter.dispatch('gather_statistics', 'measurement')() }}
 {%- endmacro %}
 {% macro default__gather_statistics() %}{% endmacro %}
-{% macro postgres__gather_statistics() %}analyze {{ this }}{% endmacro %}
+{% macro postgres__gather_statistics() -%}
+    {{ 'analyze ' ~ this if config.get('materialized') != 'view' }}
+{%- endmacro %}
 
 {# Keeps a study's rows together, so that reading one study skips the others' blocks. #}
 {% macro cluster_by_study(plan) -%}

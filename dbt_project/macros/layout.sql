@@ -5,7 +5,10 @@
 {% macro layout() %}
     {% set table = source('config', 'config_layout') %}
     {% if not execute %}
-        {{ return({'sources': [], 'attributes': {}, 'calendar': [[0, 0]], 'experiment': {}}) }}
+        {{ return({
+            'sources': [], 'roles': {}, 'attributes': {}, 'calendar': [[0, 0]],
+            'experiment': {}, 'tv': {},
+        }) }}
     {% endif %}
     {{ return(fromjson(run_query('select layout from ' ~ table).rows[0][0])) }}
 {% endmacro %}

@@ -11,6 +11,8 @@
                 {{ as_text(column) }}
             {%- elif content == 'number' -%}
                 {{ as_number(column) }}
+            {%- elif source.broadcast and field != 'loaded_at' -%}
+                {{ as_air_time(column, source, source.columns.get('aired_time')) }}
             {%- else -%}
                 {{ as_instant(column, source, content == 'time_or_day_end') }}
             {%- endif %} as {{ field }}{{ '_us' if content.startswith('time') }},
@@ -20,6 +22,19 @@
     {{ 'from ' ~ source.relation if source.relation else 'where 1 = 0' }}
     {{ 'union all' if not loop.last }}
     {% endfor %}
+{% endmacro %}
+
+{# A role's own columns and attributes, and whether a row lacks one of its keys. #}
+{% macro stage_role(plan, name) %}
+    {% if execute %}
+    {% set role = plan.roles[name] %}
+    select
+        *,
+        {% for key in role.key_fields -%}
+        {{ key }}{{ '_us' if role.fields[key] == 'time' }} is null {{ 'or' if not loop.last }}
+        {% endfor %} as lacks_key
+    from ({{ stage(plan, name, dict(role.fields, **role.attributes)) }}) as staged
+    {% endif %}
 {% endmacro %}
 
 {% macro as_text(column) -%}
@@ -77,8 +92,8 @@
     {%- elif column.storage == 'local' -%}
         {{ to_utc(wall, source.clock) }}
     {%- elif column.storage == 'converted' -%}
-        case {{ cell }}_form when 0 then {{ to_utc(wall, source.clock) }} when 1 then {{ instant }}
-            else {{ dated }} end
+        case {{ cell }}_form when 1 then {{ instant }} when 2 then {{ dated }}
+            else {{ to_utc(wall, source.clock) }} end
     {%- else -%}
         case
             when length({{ cell }}) = 10 then {{ dated }}

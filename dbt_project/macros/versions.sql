@@ -26,3 +26,19 @@
         and study_key not in (select study_key from {{ studies }} where not in_this_run)
     {% endif %}
 {% endmacro %}
+
+{# The settings of a kind's studies that this mart has yet to build. #}
+{% macro studies_to_build(settings) %}
+    select studies.*, missing.version
+    from {{ source('config', settings) }} as studies
+    inner join ({{ missing_from_this(ref('study_versions')) }}) as missing
+        on missing.study_key = studies.study_key
+{% endmacro %}
+
+{# For a mart that is built for a whole study at a time. #}
+{% macro by_study_version() %}
+    {{ config(
+        materialized=incremental_or_table(),
+        pre_hook="{{ delete_outdated(ref('study_versions')) }}"
+    ) }}
+{% endmacro %}

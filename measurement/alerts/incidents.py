@@ -10,6 +10,8 @@ from measurement.results import tables
 from measurement.results.rows import Row
 from measurement.results.store import Store
 from measurement.results.views import latest_runs
+from measurement.studies import load_kind
+from measurement.studies.findings import ALL
 
 PIPELINE = ("pipeline", "daily run")
 _LINES_SHOWN = 15
@@ -103,12 +105,18 @@ def _withheld(run: Row, blocked: list[Row]) -> str:
         return f"{run['study']}: everything"
     methods = defaultdict(set)
     for row in blocked:
-        methods[row["metric"]].add(f"{row['estimand']} {row['method']}")
+        whole = row["segment"] == ALL
+        methods[row["metric"]].add(
+            f"{row['estimand']} {row['method']}" if whole else row["segment"]
+        )
+    main, _ = load_kind(run["kind"]).placeholder
     lost = {
-        row["metric"] for row in blocked if row["is_headline"] and row["estimand"] != "triggered"
+        row["metric"]
+        for row in blocked
+        if row["is_headline"] and row["estimand"] == main and row["segment"] == ALL
     }
     parts = (
-        f"{metric} ({'every method' if metric in lost else ', '.join(sorted(names))})"
+        f"{metric} ({'the headline' if metric in lost else ', '.join(sorted(names))})"
         for metric, names in sorted(methods.items())
     )
     return f"{run['study']}: {'; '.join(parts) or 'nothing'}"

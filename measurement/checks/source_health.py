@@ -1,9 +1,11 @@
 """Measures whether a study's sources are complete enough to be read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from measurement.clock import day_from_number, day_number
@@ -102,6 +104,26 @@ class Health:
         )
         silence = max((due - rhythm.last).days, 0)
         yield self.diagnostic("fresh", silence, detail, limit=rhythm.silent_days, subject=subject)
+
+    def longest_gap(self, rows_by_day: Counter[int], period: Period, what: str) -> Diagnostic:
+        """Judges the period's longest run of days with no rows against pauses that recur."""
+        first, last, days = day_number(period.first), day_number(period.last), sorted(rows_by_day)
+        inside = [first - 1, *(day for day in days if first <= day <= last), last + 1]
+        before, after = max(pairwise(inside), key=lambda pair: pair[1] - pair[0])
+        allowed = self.source.max_silent_days
+        if allowed is None:
+            pauses = sorted((b - a - 1 for a, b in pairwise(days)), reverse=True)
+            daily = median(rows_by_day.values()) if days else _ROWS_DUE + 1
+            allowed = int(_ROWS_DUE / daily) + (pauses[2] if len(pauses) > 2 else 0)
+        detail = (
+            f"The source {self.name} has no {what} from {day_from_number(before + 1)} to "
+            f"{day_from_number(after - 1)}, and the study reads {period.first} to {period.last}. "
+            "Add those rows, change the study's dates or, if such silence is normal, raise the "
+            "source's `max_silent_days`."
+        )
+        subject = f"{what} in {self.name}"
+        gap = after - before - 1
+        return self.diagnostic("covers_period", gap, detail, limit=allowed, subject=subject)
 
     def was_succeeded(self, others: Iterable["Health"], period: Period, as_of: date) -> bool:
         """Whether it is an archive: another source takes over where it ends, or it ends too early

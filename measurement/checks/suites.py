@@ -1,8 +1,9 @@
 """The suites in expectations/, as rules."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -48,6 +49,17 @@ def load_suite(name: str) -> dict[str, Rule]:
         for each in suite["expectations"]
     ]
     return {rule.check: rule for rule in rules}
+
+
+def share_budget(suite: str, diagnostics: list[Diagnostic], budget: float) -> list[Diagnostic]:
+    """Gives each of the suite's statistical tests its part of a study's false-alarm budget."""
+    rules, tests = load_suite(suite), Counter(each.check for each in diagnostics)
+    return [
+        replace(each, limit=budget * share / tests[each.check])
+        if each.suite == suite and (share := rules[each.check].budget_share)
+        else each
+        for each in diagnostics
+    ]
 
 
 def judge_directly(diagnostics: Iterable[Diagnostic]) -> list[Verdict]:

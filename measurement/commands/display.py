@@ -12,6 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from measurement.results.rows import Row
+from measurement.studies.findings import ALL
+
+_ROWS_SHOWN = 100
 
 
 def _safe(text: str) -> str:
@@ -57,14 +60,18 @@ def print_headlines(
     """A small table for each study, with the reasons under it."""
     by_study = defaultdict(list)
     for row in rows:
-        by_study[row["study"]].append(row)
+        if row["segment"] == ALL:
+            by_study[row["study"]].append(row)
     for study, own in by_study.items():
         own.sort(key=lambda row: (row["estimand"], row["metric"], row["treatment"]))
         kind = f", {own[0]['interval_kind']} intervals" if own[0]["interval_kind"] else ""
         say(f"\n{study}, as of {own[0]['as_of']}{kind}")
+        more, own = len(own) - _ROWS_SHOWN, own[:_ROWS_SHOWN]
         lines = [_headline(row, truth) for row in own]
         shown = [name for name in lines[0] if any(line[name] for line in lines)]
         print_table(shown, ([line[name] for name in shown] for line in lines))
+        if more > 0:
+            say(f"  {more:,} more rows are in results.estimates.")
         metrics: dict[str, dict[str, None]] = defaultdict(dict)
         for row in own:
             if row["reason"]:
@@ -80,14 +87,16 @@ def _headline(row: Row, truth: Mapping[tuple[str, str, str], float] | None) -> d
     has_interval = row["ci_lower"] is not None
     return {
         "metric": row["metric"],
-        "arm": row["treatment"],
+        "arm" if row["kind"] == "experiment" else "treatment": row["treatment"],
         "estimand": row["estimand"],
         "method": row["method"] if row["estimate"] is not None else "",
         "truth": number((truth or {}).get((row["study"], row["metric"], row["estimand"]))),
         "effect": number(row["estimate"]),
         "interval": f"{number(row['ci_lower'], 3)} to {number(row['ci_upper'], 3)}" * has_interval,
         "lift": share("relative_lift", "+.1%"),
-        "p": "<0.001" if has_interval and row["p_value"] < 0.001 else share("p_value", ".3f"),
+        "p": "<0.001"
+        if row["p_value"] is not None and row["p_value"] < 0.001
+        else share("p_value", ".3f"),
         "variance": share("variance_reduction", ".0%") and f"{-row['variance_reduction']:+.0%}",
         "status": row["status"],
     }

@@ -50,7 +50,7 @@ def _explain_checks(checks: list[Row], estimates: list[Row]) -> None:
         say(f"    Observed {number(row['observed'], 3)}, expected {row['expected']}.{owner}")
     if withheld := [row for row in estimates if row["estimate"] is None]:
         say("\nWithheld:")
-        columns = ["metric", "treatment", "estimand", "method", "status"]
+        columns = ["metric", "treatment", "segment", "estimand", "method", "status"]
         print_table(columns, ([row[name] for name in columns] for row in withheld))
 
 
@@ -66,10 +66,10 @@ def _explain_changes(runs: list[Row], restatements: list[Row]) -> None:
         say(f"\nThe run as of {run['as_of']} restated the one as of {first['previous_as_of']}.")
         say(f"Cause: {first['cause']}: {first['detail']}")
         print_table(
-            ["metric", "arm", "estimand", "before", "after"],
+            ["metric", "treatment", "segment", "estimand", "before", "after"],
             (
                 [
-                    *(row[name] for name in ("metric", "treatment", "estimand")),
+                    *(row[name] for name in ("metric", "treatment", "segment", "estimand")),
                     number(row["previous_estimate"], 6) or row["previous_status"],
                     number(row["estimate"], 6) or row["status"],
                 ]

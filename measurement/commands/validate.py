@@ -6,7 +6,7 @@ from measurement.alerts.delivery import url_problems
 from measurement.commands.display import print_table, say
 from measurement.config.project import Project
 from measurement.config.roles import ROLES
-from measurement.errors import InputError
+from measurement.errors import InputError, suggest
 from measurement.pipeline.build import inspect
 from measurement.pipeline.runner import new_batch
 from measurement.results.store import Store
@@ -35,11 +35,16 @@ def validate_project(project: Project) -> None:
         values = cache(partial(_values, warehouse, built.bindings))
         for name, spec in config.studies.items():
             study = Study(name, config, batch.as_of, built.bindings)
-            problems += load_kind(spec.kind).misspellings(study, values)
+            for (role, field), names in load_kind(spec.kind).names(study).items():
+                if names and (present := values(role, field)) is not None:
+                    problems += [
+                        f"studies.{name}: no row has the {field} {each!r}. {suggest(each, present)}"
+                        for each in sorted(names - present)
+                    ]
     problems += url_problems(config)
     if problems:
         raise InputError("\n".join(problems))
-    attributes = {attribute_field(a): a for s in config.studies for a in config.needs(s).attributes}
+    attributes = {attribute_field(name): name for role in ROLES for name in config.attributes(role)}
     lines = []
     for name, binding in built.bindings.found.items():
         source = config.sources[name]

@@ -15,7 +15,7 @@ from measurement.config.metrics import Metric
 from measurement.config.sources import Source
 from measurement.errors import suggest
 from measurement.studies import parse_study
-from measurement.studies.spec import Needs, StudySpec
+from measurement.studies.spec import MetricsSpec, Needs, StudySpec
 
 Schema = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Study = Annotated[SerializeAsAny[StudySpec], BeforeValidator(parse_study)]
@@ -85,6 +85,10 @@ class Config(Settings):
     def needs(self, study: str) -> Needs:
         return self.studies[study].needs(study, self)
 
+    def attributes(self, role: str) -> list[str]:
+        """Those that any study reads from a role."""
+        return sorted({name for each in self.studies for name in self.needs(each).attributes(role)})
+
     def sources_of(self, study: str) -> list[str]:
         """The sources that may hold rows for a study."""
         topics = self.needs(study).topics
@@ -97,7 +101,8 @@ class Config(Settings):
     def definition(self, study: str) -> dict[str, Any]:
         """All that a study's numbers depend on. It holds no URL, and so no secret."""
         spec = self.studies[study]
-        metrics = [name for metric in spec.metrics for name in (metric, *self.parts(metric))]
+        listed = spec.metrics if isinstance(spec, MetricsSpec) else []
+        metrics = [name for metric in listed for name in (metric, *self.parts(metric))]
 
         def plain(settings: Settings) -> dict[str, Any]:
             return settings.model_dump(mode="json", exclude_defaults=True, exclude={"owner"})

@@ -15,7 +15,13 @@ class Role:
     keys: tuple[str, ...] = ("unit_id",)
     # The column that says which study or metric a row is for.
     topic: str | None = None
+    # The column that dates a row.
+    time: str | None = None
     has_attributes: bool = False
+    # Columns besides the topic that a source's settings may fill.
+    constants: tuple[str, ...] = ()
+    # Whether its clock may run past midnight, to 25:30 and beyond.
+    has_broadcast_days: bool = False
 
     @property
     def fields(self) -> dict[str, Content]:
@@ -28,12 +34,35 @@ ROLES = {
         {"assigned_at": "time", "experiment_id": "text"},
         keys=("unit_id", "arm", "assigned_at", "experiment_id"),
         topic="experiment_id",
+        time="assigned_at",
     ),
     "events": Role(
         {"unit_id": "text", "event": "text", "occurred_at": "time"},
         {"value": "number", "session_id": "text", "event_id": "text"},
         keys=("unit_id", "event", "occurred_at"),
         topic="event",
+        time="occurred_at",
     ),
     "units": Role({"unit_id": "text"}, has_attributes=True),
+    "tv_spots": Role(
+        {
+            **dict.fromkeys(("spot_id", "campaign_id", "network"), "text"),
+            "aired_at": "time",
+            **dict.fromkeys(("duration_seconds", "cost"), "number"),
+        },
+        {"creative": "text", "feed": "text", "aired_time": "text"},
+        keys=("spot_id", "campaign_id", "network", "aired_at"),
+        topic="campaign_id",
+        time="aired_at",
+        constants=("feed",),
+        has_broadcast_days=True,
+    ),
+    "tv_viewing": Role(
+        {"unit_id": "text", "network": "text", "started_at": "time", "ended_at": "time"},
+        {"broadcast_at": "time", "feed": "text"},
+        keys=("unit_id", "network", "started_at", "ended_at"),
+        time="started_at",
+        constants=("feed",),
+        has_broadcast_days=True,
+    ),
 }

@@ -1,6 +1,7 @@
 """Where a role's rows are, and how they are spelled."""
 
 import codecs
+from datetime import time
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -24,6 +25,7 @@ class Source(Settings):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     date_order: Literal["day_first", "month_first"] | None = None
+    day_starts_at: Annotated[time, Field(le=time(12))] | None = None
     max_missing_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
     max_silent_days: Annotated[int, Field(ge=0)] | None = None
 
@@ -54,15 +56,19 @@ class Source(Settings):
                 raise ValueError(
                     f"columns: the role {self.role} has no {name!r}. {suggest(name, role.fields)}"
                 )
+        fillable = [name for name in (role.topic, *role.constants) if name]
         for name in self.constants:
-            if name != role.topic or name in self.columns:
-                allowed = f"only {role.topic!r}, unless it is mapped" if role.topic else "no column"
+            if name not in fillable or name in self.columns:
+                names = " or ".join(map(repr, fillable))
+                allowed = f"only {names}, unless it is mapped," if names else "no column"
                 raise ValueError(f"constants: in the role {self.role}, {allowed} can be constant.")
-        if role.topic is None and self.max_silent_days is not None:
+        if self.day_starts_at and not role.has_broadcast_days:
+            raise ValueError("`day_starts_at` applies only to TV logs. Remove it.")
+        if role.time is None and self.max_silent_days is not None:
             raise ValueError(f"The role {self.role} has no times, so remove `max_silent_days`.")
         return self
 
     @property
     def only_topic(self) -> str | None:
-        """The one event or experiment that every row is about, if the settings say so."""
-        return next(iter(self.constants.values()), None)
+        """The one event, experiment or campaign that every row is about, if the settings say so."""
+        return self.constants.get(str(ROLES[self.role].topic))

@@ -1,18 +1,20 @@
 """Step one: read the sources, describe the studies to dbt, and build the marts."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
 from measurement import progress
-from measurement.config.project import key_of
+from measurement.clock import day_number
+from measurement.config.project import digest, key_of
 from measurement.errors import InputError
 from measurement.pipeline.outcome import Batch, Built
 from measurement.sources.bindings import bind_sources
 from measurement.sources.layout import source_layout
-from measurement.studies import KINDS, load_kind
-from measurement.studies.kind import Study
+from measurement.studies import load_kind
+from measurement.studies.kind import Study, config_table
+from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
 from measurement.warehouse.dbt import build_marts, models_version
 
@@ -49,7 +51,8 @@ def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = 
     layout = source_layout(warehouse, built.bindings, batch.as_of)
     layout["many_studies"] = len(config.studies) > 3
     tables: dict[str, pa.Table] = {}
-    for kind in KINDS:
+    kinds = sorted({spec.kind for spec in config.studies.values()})
+    for kind in kinds:
         plan = load_kind(kind).plan([s for s in studies if config.studies[s.name].kind == kind])
         layout[kind] = plan.layout
         tables |= plan.tables
@@ -58,16 +61,30 @@ def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = 
     tables["config_studies"] = pa.Table.from_pylist(
         [{"study_key": key_of(name), "in_this_run": name in running} for name in config.studies]
     )
+    tables["config_reads"] = config_table(
+        [row for study in studies for row in _reads(study)],
+        "study_key settings source_key first_day last_day",
+    )
     for name, rows in tables.items():
         warehouse.replace_table(f"{marts}.{name}", rows)
     build_marts(
         warehouse,
-        full_refresh=batch.full_refresh or state.get("models") != models_version(),
+        kinds,
+        full_refresh=batch.full_refresh or state.get("models") != models_version(kinds),
         report=lambda model: progress.say(f"dbt: {model}"),
         meanwhile=meanwhile,
     )
-    _record(warehouse, models_version(), batch.id)
+    _record(warehouse, models_version(kinds), batch.id)
     return built
+
+
+def _reads(study: Study) -> Iterator[tuple[int, ...]]:
+    """The days of each source that a study's marts depend on, with a hash of its settings."""
+    config = study.config
+    settings = key_of(digest([study.name, config.definition(study.name), code_version()]))
+    for name in config.sources_of(study.name):
+        period = config.studies[study.name].period(config.sources[name].role, study.as_of)
+        yield study.key, settings, key_of(name), day_number(period.first), day_number(period.last)
 
 
 def is_built_for(warehouse: Warehouse, batch: Batch) -> bool:

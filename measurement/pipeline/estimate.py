@@ -18,18 +18,21 @@ def estimate(project: Project, outcome: Outcome) -> Outcome:
     estimand, method = kind.placeholder
     if outcome.status == "checked":
         try:
-            rows = gate(kind.estimate(outcome.inputs), outcome.verdicts)
+            findings = kind.estimate(outcome.inputs)
+            rows = gate(findings.estimates, outcome.verdicts)
             _require_finite(rows)
         except Exception as error:
             outcome = outcome.ended("error", describe(error, project))
         else:
-            headlines = [row for row in rows if row.is_headline and row.estimand == estimand]
-            return _concluded(replace(outcome, estimates=rows, inputs=None), headlines)
+            details = [each.standing_with(rows) for each in findings.details]
+            own = [row for row in rows if row.is_headline and row.estimand == estimand]
+            outcome = replace(outcome, estimates=rows, details=details, inputs=None)
+            return _concluded(outcome, [row for row in own if row.segment == ALL])
     if outcome.status != "error":
         return outcome
     blank = Estimate(metric="", treatment=ALL, estimand=estimand, method=method, is_headline=True)
     blank = replace(blank, status="error", reasons=(str(outcome.reason),))
-    return replace(outcome, estimates=[replace(blank, metric=name) for name in spec.metrics])
+    return replace(outcome, estimates=[replace(blank, metric=name) for name in spec.outcomes])
 
 
 def _require_finite(rows: list[Estimate]) -> None:

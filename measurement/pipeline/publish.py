@@ -38,6 +38,8 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
                 for row in restated(before, details[tables.estimates], outcome.changes)
             ]
         details[tables.runs] = [_run(config, batch, outcome, str(stamp["run_id"]))]
+        for detail in outcome.details:
+            store.append_detail(detail, stamp)
         for table, own in details.items():
             rows[table] += [row | stamp for row in own]
     for table in sorted(rows, key=lambda table: table is tables.runs):

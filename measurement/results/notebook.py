@@ -1,7 +1,7 @@
 """What the DataFrame functions return."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
 import pandas as pd
@@ -25,21 +25,28 @@ class Result:
 
     estimates: pd.DataFrame
     checks: pd.DataFrame
+    # The method's own tables, by name.
+    details: dict[str, pd.DataFrame]
 
     @classmethod
     def of(
-        cls, kind: str, evidence: str, estimates: list[Estimate], verdicts: list[Verdict]
-    ) -> "Result":
+        cls,
+        kind: str,
+        evidence: str,
+        estimates: list[Estimate],
+        verdicts: list[Verdict],
+        details: dict[str, pd.DataFrame] | None = None,
+    ) -> Self:
         rows = [{"study": "frame", **estimate_row(each, kind, evidence)} for each in estimates]
         types = {f.name: "Int64" if f.name.startswith("n_") else "float64" for f in fields(Numbers)}
         table = pd.DataFrame(rows, columns=_COLUMNS).astype(types)
-        return cls(table, pd.DataFrame([check_row(each) for each in verdicts]))
+        return cls(table, pd.DataFrame([check_row(each) for each in verdicts]), details or {})
 
     def summary(self) -> pd.DataFrame:
         """The headline rows."""
         headlines = self.estimates[self.estimates["is_headline"]].reset_index(drop=True)
-        reason = ["reason"] if headlines["reason"].notna().any() else []
-        return headlines[_SUMMARY + reason].fillna({"reason": ""})
+        empty = [name for name in ("variance_reduction", "reason") if headlines[name].isna().all()]
+        return headlines[[*_SUMMARY, "reason"]].drop(columns=empty).fillna({"reason": ""})
 
     def plot(self) -> "alt.FacetChart":
         """Every method's effect and interval, with a panel for each metric."""

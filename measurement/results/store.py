@@ -10,6 +10,7 @@ from measurement.errors import InputError
 from measurement.results import tables
 from measurement.results.rows import Row
 from measurement.results.views import latest_runs, views
+from measurement.studies.details import Detail
 from measurement.warehouse.base import Warehouse
 
 _ARROW_TYPES: dict[type, pa.DataType] = {
@@ -32,6 +33,17 @@ def now() -> datetime:
 
 def arrow_schema(table: Table) -> pa.Schema:
     return pa.schema([(column.name, _ARROW_TYPES[type(column.type)]) for column in table.columns])
+
+
+def stamped(rows: pa.Table, table: Table, stamp: Row) -> pa.Table:
+    """The rows with the table's columns and types, filled from the stamp or with NULL."""
+    columns = [
+        rows[each.name].cast(each.type)
+        if each.name in rows.column_names
+        else pa.repeat(pa.scalar(stamp.get(each.name), each.type), len(rows))
+        for each in arrow_schema(table)
+    ]
+    return pa.Table.from_arrays(columns, schema=arrow_schema(table))
 
 
 class Store:
@@ -87,6 +99,11 @@ class Store:
         if rows:
             batch = pa.Table.from_pylist(list(rows), arrow_schema(table))
             self.warehouse.append(f"{self.schema}.{table.name}", batch)
+
+    def append_detail(self, detail: Detail, stamp: Row) -> None:
+        if len(detail.rows):
+            rows = stamped(detail.rows, tables.metadata.tables[detail.table], stamp)
+            self.warehouse.append(f"{self.schema}.{detail.table}", rows)
 
     def previous_runs(self, as_of: date) -> dict[str, Row]:
         """By study, the latest run with results for this day or an earlier one."""

@@ -4,52 +4,29 @@ Rows are only ever appended. A run's row in `runs` is written last, and the view
 rows whose run has one, so a run that stops halfway is never seen.
 """
 
-from typing import Any
+from sqlalchemy import BigInteger, Boolean, Column, Date, DateTime, Double, Table, Text
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Date,
-    DateTime,
-    Double,
-    MetaData,
-    Table,
-    Text,
-)
+from measurement.results.definitions import columns, details, metadata
+from measurement.studies import detail_tables
 
-SCHEMA_VERSION = 1
-metadata = MetaData()
+__all__ = ["metadata"]
+
+SCHEMA_VERSION = 2
 
 
-def _columns(kind: type[Any], /, **comments: str) -> list[Column[Any]]:
-    return [Column(name, kind, comment=comment) for name, comment in comments.items()]
-
-
-def _details(name: str, *columns: Column[Any]) -> Table:
-    return Table(
-        name,
-        metadata,
-        Column("study", Text, comment="The study's name in the configuration."),
-        *columns,
-        Column("as_of", Date, comment="The last whole day included."),
-        Column("run_id", Text, comment="Joins to runs."),
-    )
-
-
-estimates = _details(
+estimates = details(
     "estimates",
-    *_columns(
+    *columns(
         Text,
         kind="The kind of study.",
         metric="The metric's name.",
-        treatment="The arm that is compared with control.",
+        treatment="The arm, campaign or regressor.",
         segment="The units described; all for the whole.",
         estimand="The quantity estimated.",
         method="How it was estimated.",
     ),
-    *_columns(Boolean, is_headline="True for the one method to quote."),
-    *_columns(
+    *columns(Boolean, is_headline="True for the one method to quote."),
+    *columns(
         Double,
         estimate="The effect, in the metric's units.",
         std_error="Its standard error.",
@@ -57,17 +34,19 @@ estimates = _details(
         ci_upper="The upper end of the two-sided interval.",
         p_value="Two-sided, and in agreement with the interval.",
     ),
-    *_columns(Text, interval_kind="sequential while the study is still being read, then fixed."),
-    *_columns(
+    *columns(
+        Text, interval_kind="sequential while it is still being read, then fixed; or credible."
+    ),
+    *columns(
         Double,
         baseline="The metric's level without the treatment.",
         relative_lift="The effect as a share of the baseline.",
         relative_ci_lower="The lift's lower end; NULL where the baseline could be zero.",
         relative_ci_upper="The lift's upper end; NULL where the baseline could be zero.",
     ),
-    *_columns(BigInteger, n_treated="Units in the treated arm.", n_control="Units in control."),
-    *_columns(Double, variance_reduction="The share of the unadjusted variance that is removed."),
-    *_columns(
+    *columns(BigInteger, n_treated="Units in the treated arm.", n_control="Units in control."),
+    *columns(Double, variance_reduction="The share of the unadjusted variance that is removed."),
+    *columns(
         Text,
         evidence="randomised or observational.",
         status="ok, warning, blocked, immature or error. The last three have no numbers.",
@@ -75,9 +54,9 @@ estimates = _details(
     ),
 )
 
-checks = _details(
+checks = details(
     "checks",
-    *_columns(
+    *columns(
         Text,
         suite="The source role or kind of study whose suite holds the check.",
         check_name="The check.",
@@ -85,8 +64,8 @@ checks = _details(
         source="The source at fault if it fails; NULL for the study's own checks.",
         status="passed, failed, or waived where an owner chose to publish in spite of it.",
     ),
-    *_columns(Double, observed="The measured value; for a statistical test, its p-value."),
-    *_columns(
+    *columns(Double, observed="The measured value; for a statistical test, its p-value."),
+    *columns(
         Text,
         expected="The bound on that value.",
         assumption="What a failure withholds: design for every method, or a narrower assumption.",
@@ -96,23 +75,45 @@ checks = _details(
     ),
 )
 
-exclusions = _details(
+exclusions = details(
     "exclusions",
-    *_columns(
+    *columns(
         Text,
         source="The source's name.",
         reason="Why the rows were set aside, or included for those that were used.",
     ),
-    *_columns(
+    *columns(
         BigInteger,
         n_rows="Rows of the source. A source's reasons add up to all of its rows.",
         n_units="Units, where the reason applies to whole units.",
     ),
 )
 
-runs = _details(
+series = details(
+    "series",
+    *columns(
+        Text,
+        metric="The metric's name.",
+        treatment="The arm or campaign.",
+        segment="The units described; all for the whole.",
+        method="How it was estimated.",
+        quantity="What the value is, such as observed, counterfactual or effect.",
+    ),
+    *columns(Date, date="The day described."),
+    *columns(BigInteger, day="Days since the treatment began, from 0."),
+    *columns(
+        Double,
+        value="In the metric's units.",
+        ci_lower="The lower end of the pointwise interval.",
+        ci_upper="The upper end of the pointwise interval.",
+    ),
+)
+
+of_kinds = detail_tables()
+
+runs = details(
     "runs",
-    *_columns(
+    *columns(
         Text,
         kind="The kind of study.",
         status="published, immature, blocked or error; or, with no results, refused (bad input) "
@@ -127,36 +128,36 @@ runs = _details(
         code_version="A hash of its code.",
         source_watermarks="Each source's rows, latest time and checksum, as JSON.",
     ),
-    *_columns(BigInteger, seed="The seed of any random numbers; it follows from the study's name."),
-    *_columns(DateTime, started_at="In UTC.", finished_at="In UTC."),
+    *columns(BigInteger, seed="The seed of any random numbers; it follows from the study's name."),
+    *columns(DateTime, started_at="In UTC.", finished_at="In UTC."),
 )
 
-restatements = _details(
+restatements = details(
     "restatements",
-    *_columns(
+    *columns(
         Text,
         metric="The metric's name.",
-        treatment="The arm that is compared with control.",
+        treatment="The arm, campaign or regressor.",
         segment="The units described.",
         estimand="The quantity estimated.",
         method="The headline method now.",
         status="The headline's status now.",
         previous_status="Its status before.",
     ),
-    *_columns(Double, estimate="The headline now.", previous_estimate="The headline before."),
-    *_columns(
+    *columns(Double, estimate="The headline now.", previous_estimate="The headline before."),
+    *columns(
         Text,
         cause="Which of late rows, configuration and code changed for days already reported.",
         detail="What changed.",
         previous_run_id="The run that is restated.",
     ),
-    *_columns(Date, previous_as_of="That run's last day."),
+    *columns(Date, previous_as_of="That run's last day."),
 )
 
 alerts = Table(
     "alerts",
     metadata,
-    *_columns(
+    *columns(
         Text,
         alert_id="Joins to the deliveries.",
         scope="source, study or pipeline.",
@@ -166,16 +167,16 @@ alerts = Table(
         title="The message's title.",
         body="The message.",
     ),
-    *_columns(Date, as_of="The last day of the run that raised it."),
-    *_columns(DateTime, raised_at="In UTC."),
+    *columns(Date, as_of="The last day of the run that raised it."),
+    *columns(DateTime, raised_at="In UTC."),
 )
 
 deliveries = Table(
     "deliveries",
     metadata,
-    *_columns(Text, alert_id="The alert.", channel="Which of the owner's `notify` URLs, from 1."),
-    *_columns(Boolean, delivered="Whether the service accepted it."),
-    *_columns(DateTime, attempted_at="In UTC."),
+    *columns(Text, alert_id="The alert.", channel="Which of the owner's `notify` URLs, from 1."),
+    *columns(Boolean, delivered="Whether the service accepted it."),
+    *columns(DateTime, attempted_at="In UTC."),
 )
 
 versions = Table("versions", metadata, Column("version", BigInteger))

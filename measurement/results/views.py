@@ -66,6 +66,10 @@ def views(store: str) -> dict[str, View]:
         "exclusions": _details(store, tables.exclusions, latest, shown),
         "exclusion_history": _details(store, tables.exclusions, every, shown),
         "restatements": _details(store, tables.restatements, every, "runs.run_id"),
+        **{
+            table.name: _details(store, table, latest, shown)
+            for table in (tables.series, *tables.of_kinds)
+        },
         "runs": View(f"select {', '.join(runs)} from {store}.runs", runs),
         "alerts": _alerts(store),
     }

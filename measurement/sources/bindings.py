@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from measurement.config.project import key_of
 from measurement.config.sources import Source
 from measurement.errors import InputError, WarehouseError
+from measurement.sources import spellings
 from measurement.sources.columns import Wanted, match_columns, wanted_columns
 from measurement.sources.conversion import is_parquet
 from measurement.sources.files import converted, find_files
@@ -25,6 +26,7 @@ _TEXT_FORMS = {
     "time": r"^([0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]([ T][0-2][0-9]:[0-5][0-9]"
     r"(:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9][0-9](:[0-9][0-9])?)?)?)?)?$",
 }
+_CLOCK = r"^[0-3]?[0-9]:[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?( ?[AaPp][Mm])?$"
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,17 @@ class Bindings:
 
 def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = False) -> Bindings:
     config = warehouse.project.config
-    attributes = sorted(
-        {each for study in config.studies for each in config.needs(study).attributes}
-    )
     bindings = Bindings()
     for name in names:
         source = config.sources[name]
-        wanted = wanted_columns(source, attributes)
+        wanted = wanted_columns(source, config.attributes(source.role))
         try:
             if source.table:
                 binding = _bind_table(warehouse, source, wanted)
             else:
                 binding = _bind_files(warehouse, name, wanted, afresh=afresh)
+            if clock := binding.columns.get("aired_time"):
+                _require_clock(warehouse, binding.relation, clock)
             bindings.found[name] = _with_grain(warehouse, source, binding, wanted)
         except InputError as error:
             bindings.faults[name] = f"sources.{name}: {error}"
@@ -136,6 +137,16 @@ def _require_plain_cells(
         )
 
 
+def _require_clock(warehouse: Warehouse, relation: str, column: Column) -> None:
+    text = f"cast({column.sql} as {warehouse.text})"
+    misfits = f"from {relation} where {text} <> '' and not ({warehouse.matches(text, _CLOCK)})"
+    if found := warehouse.execute(f"select {text} {misfits} limit 1").rows:
+        raise InputError(
+            f"aired_time holds {found[0][0][:60]!r}, which is not a time of day such as 21:30:00, "
+            "25:30 or 9:30 PM."
+        )
+
+
 def _bind_files(
     warehouse: Warehouse, name: str, wanted: Sequence[Wanted], *, afresh: bool
 ) -> Binding:
@@ -165,11 +176,18 @@ def _bind_in_place(
     relation = warehouse.land(table, files)
     binding = _bind(warehouse, relation, warehouse.columns(relation) or {}, wanted, files[0].name)
     for each in wanted:
-        column = binding.columns.get(each.field)
-        may_be_numbers = column and each.content == "attribute" and not column.is_numeric
-        if may_be_numbers or (column and _needs_parsing(each, column)):
+        if not (column := binding.columns.get(each.field)):
+            continue
+        is_text = each.content == "attribute" and not column.is_numeric
+        if _needs_parsing(each, column) or (is_text and _has_numbers(warehouse, relation, column)):
             return None
     return binding
+
+
+def _has_numbers(warehouse: Warehouse, relation: str, column: Column) -> bool:
+    cells = f"select distinct cast({column.sql} as text) as cell from {relation}"
+    fits = " or ".join(f"{spellings.number('cell', mark)} is not null" for mark in ".,")
+    return bool(warehouse.execute(f"select 1 from ({cells}) where {fits} limit 1").rows)
 
 
 def _with_grain(

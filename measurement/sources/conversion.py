@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from measurement.config.roles import ROLES
 from measurement.config.sources import Source
 from measurement.errors import InputError
 from measurement.sources import spellings
@@ -42,6 +43,7 @@ class _Column:
     # For text that holds numbers or times, how they are written.
     decimal: str | None = None
     date_order: str | None = None
+    has_broadcast_days: bool = False
     is_category: bool = False
     ends_in_point_zero: bool = False
 
@@ -54,9 +56,8 @@ class _Column:
         if content == "time":
             value, form = f"epoch_us({cell})", str(_TIME_FORMS.get(self.storage))
             if self.storage not in _TIME_FORMS:
-                text = f"cast({cell} as text)"
-                value = self._or_fail(spellings.time(text, self.date_order))
-                form = spellings.time_form(text)
+                value, form = self.time(self.date_order)
+                value = self._or_fail(value)
             return {field: value, f"{field}_form": f"cast({form} as int)"}
         if content == "text" or self.is_category:
             return {field: self._text()}
@@ -67,6 +68,12 @@ class _Column:
             spellings.number(text, self.decimal) if self.decimal else spellings.plain_number(text)
         )
         return {field: self._or_fail(read)}
+
+    def time(self, date_order: str | None) -> tuple[str, str]:
+        text = f"cast({self.cell} as text)"
+        if self.has_broadcast_days:
+            return spellings.broadcast_time(text, date_order)
+        return spellings.time(text, date_order), spellings.time_form(text)
 
     def _text(self) -> str:
         cell = self.cell
@@ -104,8 +111,9 @@ class Conversion:
             described = engine.execute(f"describe from {parquet_scan([path])}").fetchall()
             found = [(name, kind) for name, kind, *_ in described]
         self.headers = [header for header, _ in found]
+        styles = source.decimal, source.date_order, ROLES[source.role].has_broadcast_days
         self._columns = [
-            _Column(each, place, storage_of(found[place][1]), source.decimal, source.date_order)
+            _Column(each, place, storage_of(found[place][1]), *styles)
             for each, place in match_columns(wanted, self.headers, path.name).items()
         ]
 
@@ -165,7 +173,7 @@ class Conversion:
         return cells, fit_first, fit_second, disputed
 
     def _find_date_order(self, column: _Column) -> str:
-        readings = (spellings.time(column.cell, order) for order in ("day_first", "month_first"))
+        readings = (column.time(order)[0] for order in ("day_first", "month_first"))
         _, day_first, month_first, disputed = self._compare(column, *readings)
         if day_first == month_first and disputed:
             advice = "It could start with the day or the month. Set the source's `date_order` to "

@@ -38,7 +38,14 @@ def converted(
     source = project.config.sources[name]
     cache = project.work_folder / "files" / f"{key_of(name):x}"
     cache.mkdir(parents=True, exist_ok=True)
-    recipe = [code_version(), source.encoding, source.decimal, source.date_order, wanted]
+    recipe = [
+        code_version(),
+        source.role,
+        source.encoding,
+        source.decimal,
+        source.date_order,
+        wanted,
+    ]
     parts: list[Path] = []
     headers: list[str] = []
     # Reading a file needs little memory, whatever the warehouse may use.

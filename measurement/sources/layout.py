@@ -1,10 +1,11 @@
 """Describes the sources to dbt's staging macros."""
 
-from datetime import date
+from datetime import date, time
 from typing import Any
 
-from measurement.clock import utc_offsets
+from measurement.clock import SECOND, utc_offsets
 from measurement.config.project import key_of
+from measurement.config.roles import ROLES
 from measurement.sources.bindings import Bindings
 from measurement.warehouse.base import Warehouse
 
@@ -12,7 +13,7 @@ from measurement.warehouse.base import Warehouse
 def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict[str, Any]:
     config = warehouse.project.config
     sources = []
-    attributes: dict[str, bool] = {}
+    attributes: dict[str, dict[str, bool]] = {role: {} for role in ROLES}
     for name, binding in bindings.found.items():
         source = config.sources[name]
         columns = {field: vars(column) for field, column in binding.columns.items()}
@@ -20,20 +21,38 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
             columns[field] = {"sql": warehouse.literal(value), "storage": "text"}
         for field, column in binding.columns.items():
             if field.startswith("attribute_"):
-                attributes[field] = attributes.get(field, True) and column.is_numeric
+                own = attributes[source.role]
+                own[field] = own.get(field, True) and column.is_numeric
+        dawn = source.day_starts_at or time()
         sources.append(
             {
                 "key": key_of(name),
                 "role": source.role,
                 "relation": binding.relation,
                 "columns": columns,
+                "broadcast": ROLES[source.role].has_broadcast_days,
+                "day_starts_us": (dawn.hour * 3600 + dawn.minute * 60 + dawn.second) * SECOND,
                 "clock": utc_offsets(source.timezone or "UTC", as_of.year + 1),
                 # A bare date is a day of the project's, unless the source has a zone of its own.
                 "calendar": utc_offsets(source.timezone or config.timezone, as_of.year + 1),
             }
         )
+    roles = {
+        name: {
+            "fields": role.fields,
+            "attributes": {
+                field: "number" if is_numeric else "text"
+                for field, is_numeric in attributes[name].items()
+            },
+            "key_fields": role.keys,
+            "topic": role.topic,
+            "time": role.time,
+        }
+        for name, role in ROLES.items()
+    }
     return {
         "sources": sources,
-        "attributes": {field: "number" if is_n else "text" for field, is_n in attributes.items()},
+        "roles": roles,
+        "attributes": roles["units"]["attributes"],
         "calendar": utc_offsets(config.timezone, as_of.year + 1),
     }

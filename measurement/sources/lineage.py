@@ -64,7 +64,7 @@ class Lineage:
             return wanted & {source.only_topic}
         if binding is None:
             return None
-        if ROLES[source.role].has_attributes:
+        if source.role == "units":
             return {topic for topic in wanted if attribute_field(topic) in binding.columns}
         if ROLES[source.role].topic not in binding.columns:
             return wanted
@@ -72,7 +72,10 @@ class Lineage:
         return wanted & topics if topics else None
 
     def _holds(self, name: str, study: str) -> bool | None:
-        wanted = self.config.needs(study).topics[self.config.sources[name].role]
+        needs = self.config.needs(study)
+        if name in needs.sources:
+            return True
+        wanted = needs.topics[self.config.sources[name].role]
         topics = self._topics(name, wanted)
         return None if topics is None else bool(topics)
 

@@ -2,10 +2,11 @@
 
 from itertools import product
 
+from measurement.clock import HOUR
 from measurement.warehouse.base import literal
 
 # How a time was written. dbt's staging macros use the same codes.
-LOCAL, INSTANT, DATE = 0, 1, 2
+LOCAL, INSTANT, DATE, PAST_MIDNIGHT = 0, 1, 2, 3
 
 _NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-")
 _TRUE, _FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
@@ -79,6 +80,20 @@ def time(cell: str, date_order: str | None) -> str:
             when {epoch} between 1e17 and 9e18 then cast({epoch} as bigint) // 1000 end
         when regexp_matches({cell}, '^\d\d?[/-]\d') then {slashed}
         when not regexp_full_match({cell}, '\d{{1,7}}') then {_parsed(cell, _PLAIN_DATES)} end"""
+
+
+def broadcast_time(cell: str, date_order: str | None) -> tuple[str, str]:
+    """The time and its form, where 25:30 is half past one on the next day."""
+    late = r"([ T])(2[4-9]|3\d)(:\d\d)"
+    hours = f"cast(regexp_extract({cell}, '{late}', 2) as bigint)"
+    midnight = rf"regexp_replace({cell}, '{late}', '\1' || '00\3')"
+    is_late = f"regexp_matches({cell}, '{late}')"
+    return (
+        f"case when {is_late} then {time(midnight, date_order)} + {hours} * {HOUR} "
+        f"else {time(cell, date_order)} end",
+        f"case when {is_late} and {time_form(cell)} = {LOCAL} then {PAST_MIDNIGHT} "
+        f"else {time_form(cell)} end",
+    )
 
 
 def time_form(cell: str) -> str:

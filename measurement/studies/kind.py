@@ -1,6 +1,6 @@
 """What the pipeline asks of a kind of study."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -9,12 +9,18 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from measurement.config.project import Config, key_of
+from measurement.errors import InputError, suggest
 from measurement.sources.bindings import Binding, Bindings
+from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
-from measurement.studies.findings import Diagnostic, Estimate, Exclusion
+from measurement.studies.details import Findings
+from measurement.studies.findings import Diagnostic, Exclusion
+from measurement.studies.simulation import Simulation
 from measurement.warehouse.base import Warehouse
 
 Inputs = TypeVar("Inputs")
+# By role and column, the values that a study's settings expect to find.
+Names = dict[tuple[str, str], set[str]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,25 @@ class Study:
             if name in self.bindings.found and self.config.sources[name].role == role
         }
 
+    def require_attributes(self, role: str, numeric: Collection[str] = ()) -> None:
+        """Raises InputError if one that the study reads is absent, or of the wrong type."""
+        where, sources = f"studies.{self.name}", self.bound(role).values()
+        unreadable = any(self.config.sources[name].role == role for name in self.bindings.faults)
+        for name in sorted(self.config.needs(self.name).attributes(role)):
+            found = [each.columns.get(attribute_field(name)) for each in sources]
+            types = {column.is_numeric for column in found if column}
+            if not types and not unreadable:
+                hint = suggest(name, {header for each in sources for header in each.headers})
+                raise InputError(f"{where}: no {role} source has the column {name!r}. {hint}")
+            if False in types and (True in types or name in numeric):
+                raise InputError(
+                    f"{where}: the column {name!r} holds text where numbers are needed."
+                )
+
+    def is_numeric(self, role: str, attribute: str) -> bool:
+        found = (each.columns.get(attribute_field(attribute)) for each in self.bound(role).values())
+        return all(column.is_numeric for column in found if column)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -47,19 +72,18 @@ class Plan:
     layout: dict[str, Any]
 
 
+def config_table(rows: Sequence[Any], integers: str, texts: str = "") -> pa.Table:
+    """Rows are dicts, or tuples with the integers first. Columns are named between spaces."""
+    types = dict.fromkeys(integers.split(), pa.int64()) | dict.fromkeys(texts.split(), pa.string())
+    named = [row if isinstance(row, dict) else dict(zip(types, row, strict=True)) for row in rows]
+    return pa.Table.from_pylist(named, pa.schema(types))
+
+
 @dataclass(frozen=True)
 class Gathered(Generic[Inputs]):
     inputs: Inputs
     diagnostics: list[Diagnostic]
     exclusions: list[Exclusion]
-
-
-@dataclass(frozen=True)
-class Simulation:
-    """Settings for a simulated project, and its true effects by (study, metric, estimand)."""
-
-    settings: dict[str, dict[str, Any]]
-    truth: dict[tuple[str, str, str], float]
 
 
 @dataclass(frozen=True)
@@ -71,12 +95,11 @@ class Kind(Generic[Inputs]):
     inputs_type: type[Inputs]
     # Raises InputError if the study cannot work with the columns that its sources really have.
     verify: Callable[[Study], None]
-    # Names in the settings that the data lacks. It is given a role's values of a column, or None
-    # if there is no telling. That takes a scan, so only `measure validate` asks.
-    misspellings: Callable[[Study, Callable[[str, str], set[str] | None]], Iterable[str]]
+    # Looking for them takes a scan, so only `measure validate` asks.
+    names: Callable[[Study], Names]
     plan: Callable[[list[Study]], Plan]
     # Is given the profiles of just the sources that hold the study's rows.
     gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]
-    estimate: Callable[[Inputs], list[Estimate]]
+    estimate: Callable[[Inputs], Findings]
     # Writes raw logs into a folder, ending on the given day.
     simulate: Callable[[Path, date], Simulation]

@@ -104,6 +104,11 @@ class Warehouse(ABC):
         """Streams a large result, where `map_units` runs in this process."""
         raise NotImplementedError
 
+    def table(self, sql: str) -> pa.Table:
+        """A whole result of compact rows. With no rows it may have no columns either."""
+        batches = list(self.batches(sql))
+        return pa.Table.from_batches(batches) if batches else pa.table({})
+
     def map_units(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
         """Applies `summarise` to batches of a query's rows, and adds up what it returns.
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +16,20 @@ from measurement.warehouse.base import Warehouse
 from measurement.warehouse.dbt_process import FAILURE, PROGRESS, Report, invoke
 
 
-@cache
-def models_version() -> str:
-    return digest([path.read_text("utf-8") for path in sorted(DBT_PROJECT.rglob("*.sql"))])
+def models_version(kinds: list[str]) -> str:
+    """Other kinds' models are not run, so theirs could be from any earlier release."""
+    return digest([kinds, [path.read_text("utf-8") for path in sorted(DBT_PROJECT.rglob("*.sql"))]])
 
 
 def build_marts(
-    warehouse: Warehouse, *, full_refresh: bool, report: Report, meanwhile: Callable[[], object]
+    warehouse: Warehouse,
+    kinds: list[str],
+    *,
+    full_refresh: bool,
+    report: Report,
+    meanwhile: Callable[[], object],
 ) -> None:
-    """Runs the models and their tests. `meanwhile` uses the time that would go on waiting."""
+    """Runs the kinds' models and tests. `meanwhile` uses the time that would go on waiting."""
     folder = warehouse.project.work_folder / "dbt"
     folder.mkdir(exist_ok=True)
     environment = _write_profile(folder, warehouse.dbt_target() | {"schema": warehouse.marts})
@@ -33,6 +37,7 @@ def build_marts(
     arguments += ["--profiles-dir", str(folder), "--log-path", str(folder / "logs")]
     arguments += ["--target-path", str(folder / "target"), "--log-level", "none"]
     arguments += ["--no-send-anonymous-usage-stats", "--no-version-check", "--no-write-json"]
+    arguments += ["--select", "+source_days", *(f"+studies.{kind}" for kind in kinds)]
     arguments += ["--full-refresh"] if full_refresh else []
     warehouse.before_dbt()
     if warehouse.name == "spark":

@@ -141,6 +141,10 @@ class Spark(Warehouse):
         return Answer(frame.columns, list(zip(*cells, strict=True)))
 
     @_translated()
+    def table(self, sql: str) -> pa.Table:
+        return self.session.sql(sql).toArrow()
+
+    @_translated()
     def read_only(self, sql: str) -> Answer:
         parser = self.session._jsparkSession.sessionState().sqlParser()
         if sql.split(maxsplit=1)[0].lower() not in ("show", "describe", "desc"):

@@ -52,7 +52,7 @@ def test_thirty_days_send_exactly_the_alerts_expected(new_shop, engine, webhook,
         (26, "growth", "Resolved: the study b"),
     ]
     body = mailbox.messages[0].get_body(["plain"]).get_content()
-    for part in ("fresh (observed 1, expected at most 0)", "a: orders (every method)", "b: orders"):
+    for part in ("fresh (observed 1, expected at most 0)", "a: orders (the headline)", "b: orders"):
         assert part in " ".join(body.split())
     query = webhook.messages[0]["message"].split("To look further:")[1]
     assert (

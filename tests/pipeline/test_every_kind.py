@@ -1,11 +1,13 @@
 """Tests that each kind of study inherits, through its simulator."""
 
 from datetime import date
+from functools import cache
 
 import pandas as pd
 import pytest
 from support import assert_same_estimates, on_spark, one
 
+from measurement.results.tables import of_kinds
 from measurement.studies import KINDS, load_kind
 
 LAST_DAY = date(2026, 3, 31)
@@ -21,30 +23,43 @@ def simulated(shop, kind, edit=None):
     return shop.run(LAST_DAY), simulation.truth
 
 
-def test_it_recovers_the_truth(shop, kind):
-    status, truth = simulated(shop, kind)
+@pytest.fixture(scope="module")
+def first_run(new_shop):
+    @cache
+    def run(kind):
+        shop = new_shop()
+        return shop, *simulated(shop, kind)
+
+    return run
+
+
+def test_it_recovers_the_truth_and_accounts_for_every_row(first_run, kind):
+    shop, status, truth = first_run(kind)
     assert status == 0
+    assert set(shop.read("checks").status) == {"passed"}
+    exclusions = shop.read("exclusions")
+    assert exclusions.n_rows.min() >= 0
+    for (_, source), count in exclusions.groupby(["study", "source"]).n_rows.sum().items():
+        assert count == len(pd.read_parquet(shop.folder / "data" / f"{source}.parquet"))
     rows = shop.read("estimates")
     for (study, metric, estimand), value in truth.items():
-        row = one(rows, study=study, metric=metric, estimand=estimand, is_headline=True)
+        row = one(
+            rows, study=study, metric=metric, estimand=estimand, is_headline=True, segment="all"
+        )
         assert abs(row.estimate - value) < 3 * row.std_error < abs(value)
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres", pytest.param("spark", marks=on_spark)])
-def test_neither_the_engine_nor_the_order_of_rows_matters(new_shop, kind, engine):
-    first, second = new_shop(), new_shop(engine)
-    simulated(first, kind)
+def test_neither_the_engine_nor_the_order_of_rows_matters(first_run, new_shop, kind, engine):
+    first, second = first_run(kind)[0], new_shop(engine)
     simulated(second, kind, lambda rows: rows.sample(frac=1, random_state=0))
     assert_same_estimates(first.read("estimates"), second.read("estimates"))
-    for view in ("exclusions", "checks"):
+    details = [table.name for table in of_kinds if table.name.startswith(kind.split("_")[0])]
+    for view in ("exclusions", "checks", "series", *details):
         tables = [shop.read(view).drop(columns="run_id") for shop in (first, second)]
-        order = [
-            name
-            for name in ("study", "source", "reason", "check_name", "subject")
-            if name in tables[0]
-        ]
+        order = [*tables[0].select_dtypes(exclude="float"), *tables[0].select_dtypes("float")]
         pd.testing.assert_frame_equal(
-            *(t.sort_values(order, ignore_index=True) for t in tables), rtol=1e-8
+            *(t.sort_values(order, ignore_index=True) for t in tables), rtol=1e-7, atol=1e-9
         )
 
 

@@ -14,6 +14,11 @@ models:
       - name: day
         description: Days since 1970 in the project's time zone; NULL for rows with no time.
 
+  - name: study_versions
+    description: >
+      A hash of each study's settings and of the days that it reads. The marts of kinds other than
+      experiments are rebuilt for a study when this changes.
+
   - name: exposure_versions
     description: A hash of each experiment's dates and of the assignments within them.
 

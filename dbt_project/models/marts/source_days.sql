@@ -1,4 +1,4 @@
--- Grain: one source, topic (an event or an experiment) and day.
+-- Grain: one source, topic (an event, experiment or campaign) and day.
 {% set plan = layout() %}
 {% set text = dbt.type_string() %}
 
@@ -19,6 +19,18 @@ with source_rows as (
         source_key, cast(null as {{ text }}), cast(null as bigint), 1, unit_id is null, false, false,
         {{ fingerprint(['unit_id', 'loaded_at_us'] + plan.attributes | list) }}
     from {{ ref('stg_units') }}
+    {% for name, role in plan.roles.items()
+        if name not in ('events', 'assignments', 'units') and sources_in(plan, name) %}
+    {% set cells = role.attributes | list %}
+    {% for field, content in role.fields.items() %}
+        {% do cells.append(field ~ ('_us' if content == 'time' else '')) %}
+    {% endfor %}
+    union all
+    select
+        source_key, cast({{ role.topic or 'null' }} as {{ text }}), {{ role.time }}_us, 1, lacks_key,
+        {{ 'value is null' if 'value' in role.fields else 'false' }}, false, {{ fingerprint(cells) }}
+    from ({{ stage_role(plan, name) }}) as own
+    {% endfor %}
 )
 
 select

@@ -11,3 +11,7 @@ models:
     description: The events, with one row for each repeated event id.
   - name: stg_units
     description: Every units source, with the attributes that some study uses.
+  - name: stg_tv_spots
+    description: Every spot log, with broadcast days turned into instants.
+  - name: stg_tv_viewing
+    description: Every viewing log, likewise.

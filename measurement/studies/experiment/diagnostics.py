@@ -1,11 +1,9 @@
 """Measures how far an experiment's assumptions hold. The suite in expectations/ judges them."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from measurement.checks.suites import load_suite
 from measurement.stats.adjustment import Adjustment
 from measurement.stats.balance import no_difference_test, sample_ratio_p_value
 from measurement.stats.delta import CONTROL, TREATED, Linear
@@ -47,17 +45,6 @@ def moved_covariates(inputs: Inputs) -> list[Diagnostic]:
             first = tests.setdefault(key, replace(test, metrics=()))
             tests[key] = replace(first, metrics=first.metrics + test.metrics)
     return list(tests.values())
-
-
-def share_budget(diagnostics: list[Diagnostic], budget: float) -> list[Diagnostic]:
-    """Gives each statistical test its part of the study's false-alarm budget."""
-    rules, tests = load_suite(SUITE), Counter(each.check for each in diagnostics)
-    return [
-        replace(each, limit=budget * share / tests[each.check])
-        if each.suite == SUITE and (share := rules[each.check].budget_share)
-        else each
-        for each in diagnostics
-    ]
 
 
 def _tests(comparison: Comparison, *, is_final: bool) -> Iterator[tuple[Level, Diagnostic]]:

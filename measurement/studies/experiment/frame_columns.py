@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
 from measurement.stats.moments import THREADS
+from measurement.studies import columns
 from measurement.studies.experiment.design import Attribute
 from measurement.studies.experiment.spec import MOST_ARMS
 
@@ -20,24 +21,15 @@ class FrameColumns:
     """The frame's columns as arrays, converted once and only when asked for."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
+        columns.require_frame(frame)
         self.frame = frame
         self.arrays: dict[str, Any] = {}
         self.gaps: dict[str, int] = {}
 
-    def series(self, name: str) -> "pd.Series[Any]":
-        if name not in self.frame:
-            hint = suggest(str(name), map(str, self.frame.columns))
-            raise InputError(f"The frame has no column {name!r}. {hint}")
-        if not isinstance(found := self.frame[name], pd.Series):
-            raise InputError(f"The frame has more than one column named {name!r}.")
-        return found.infer_objects() if found.dtype == object else found
-
     def number(self, name: str) -> Attribute:
         if name not in self.arrays:
-            series = self.series(name)
-            if not _is_numeric(series):
+            series = columns.series(self.frame, name)
+            if not columns.is_numeric(series):
                 raise InputError(f"The column {name!r} must hold numbers, not {series.dtype}.")
             plain = isinstance(series.dtype, np.dtype) and series.dtype != object
             self.arrays[name] = (
@@ -46,7 +38,7 @@ class FrameColumns:
         return Attribute(name, name, has_gaps=name in self.gaps)
 
     def attribute(self, name: str) -> Attribute:
-        if _is_numeric(series := self.series(name)):
+        if columns.is_numeric(series := columns.series(self.frame, name)):
             return self.number(name)
         cells = self.arrays[name] = pd.Categorical(series.astype("string"))
         counts = {str(label): count for label, count in cells.value_counts().items()}
@@ -60,7 +52,7 @@ class FrameColumns:
 
     def arms(self, name: str) -> tuple[NDArray[np.uint8], dict[Any, int]]:
         """Each row's arm as a number, and the arms in that order with their sizes."""
-        series = self.series(name)
+        series = columns.series(self.frame, name)
 
         def encode(start: int) -> tuple[NDArray[np.uint8], dict[Any, int]]:
             codes, labels = pd.factorize(series.iloc[start : start + _ROWS_PER_TASK])
@@ -94,8 +86,3 @@ class FrameColumns:
                 if count := int(np.isnan(cells).sum()):
                     self.gaps[name] = count
         return bool(self.gaps)
-
-
-def _is_numeric(series: "pd.Series[Any]") -> bool:
-    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
-    return pd.api.types.infer_dtype(series) in numeric

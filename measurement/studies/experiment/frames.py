@@ -1,6 +1,6 @@
 """The experiment readout for a pandas DataFrame with one row for each unit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from measurement.checks.gate import gate
-from measurement.checks.suites import judge_directly
+from measurement.checks.suites import judge_directly, share_budget
 from measurement.config.metrics import Metric
 from measurement.errors import InputError, suggest
 from measurement.results.notebook import Result
 from measurement.stats.moments import grouped_moments
+from measurement.studies.columns import Names, listed
 from measurement.studies.experiment import diagnostics, methods
 from measurement.studies.experiment.comparison import Inputs, Summary, split_by_metric
 from measurement.studies.experiment.design import (
@@ -27,8 +28,6 @@ from measurement.studies.experiment.design import (
 from measurement.studies.experiment.features import column
 from measurement.studies.experiment.frame_columns import FrameColumns
 from measurement.studies.experiment.spec import PLANNED_UNITS
-
-Names = str | Sequence[str]
 
 
 def readout(
@@ -107,16 +106,12 @@ def readout(
         if set(labels) - set(allocation) or min(allocation.values()) <= 0:
             raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
         tests.append(diagnostics.sample_ratio(units, allocation))
-    verdicts = judge_directly(diagnostics.share_budget(tests, 0.01))
+    verdicts = judge_directly(share_budget("experiment", tests, 0.01))
     return Result.of("experiment", "randomised", gate(methods.estimate(inputs), verdicts), verdicts)
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _definitions(metrics: Names | Mapping[str, Any]) -> dict[str, Metric]:
-    given = metrics if isinstance(metrics, Mapping) else {name: name for name in _listed(metrics)}
+    given = metrics if isinstance(metrics, Mapping) else {name: name for name in listed(metrics)}
     try:
         definitions = {
             name: Metric.model_validate({"column": form} if isinstance(form, str) else form)
@@ -136,10 +131,10 @@ def _covariates_by_metric(
     covariates: Names | Mapping[str, Names] | None, metrics: list[str]
 ) -> dict[str, list[str]]:
     if not isinstance(covariates, Mapping):
-        return dict.fromkeys(metrics, [] if covariates is None else _listed(covariates))
+        return dict.fromkeys(metrics, listed(covariates))
     for name in covariates.keys() - metrics:
         raise InputError(f"covariates names {name!r}, which is no metric. {suggest(name, metrics)}")
-    return {name: _listed(covariates.get(name, ())) for name in metrics}
+    return {name: listed(covariates.get(name, ())) for name in metrics}
 
 
 def _design(

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from measurement.checks.source_health import Health, merge_repeats
 from measurement.errors import suggest
-from measurement.sources.columns import attribute_field
 from measurement.studies.experiment.census import INCLUDED, TWO_ARMS, Census
 from measurement.studies.experiment.diagnostics import diagnostic, sample_ratio
 from measurement.studies.experiment.marts import Surveyed
 from measurement.studies.experiment.methods import COVARIATES, TRIGGER
 from measurement.studies.experiment.plan import spec_of
-from measurement.studies.findings import DESIGN, Diagnostic
+from measurement.studies.feeds import ROWS_FOR_A_MATCH, Feeds
+from measurement.studies.findings import Diagnostic
 from measurement.studies.kind import Study
 
-_DAYS_TO_ACT, _ROWS_FOR_A_MATCH = 7, 100
+_DAYS_TO_ACT = 7
 
 
 def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diagnostic]:
@@ -52,23 +52,22 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
     )
 
 
-def events(
-    study: Study, census: Census, logs: list[Health], used: Mapping[str, tuple[int, int]]
-) -> list[Diagnostic]:
+def events(feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]) -> list[Diagnostic]:
+    study, logs = feeds.study, feeds.logs("events")
     spec, config = spec_of(study), study.config
     found = []
     for metric in spec.metrics:
         for part in config.parts(metric).values():
             if event := part.event:
                 checks = [
-                    *_event(study, logs, event, summed=part.aggregate == "sum"),
+                    *_event(feeds, event, summed=part.aggregate == "sum"),
                     *_coverage(study, census, logs, event),
                     *_ids_match(study, census, logs, event, used),
                 ]
                 found += [replace(each, metrics=(metric,)) for each in checks]
     if spec.trigger:
         event = spec.trigger.event
-        checks = [*_event(study, logs, event, summed=False), *_coverage(study, census, logs, event)]
+        checks = [*_event(feeds, event, summed=False), *_coverage(study, census, logs, event)]
         found += [replace(each, assumption=TRIGGER) for each in checks]
     return merge_repeats(found)
 
@@ -117,7 +116,7 @@ def _ids_match(
     period = spec_of(study).period("events", study.as_of)
     carriers = _carriers(logs, event)
     rows = sum(log.profile.about(event).during(period).usable for log in carriers)
-    if rows >= _ROWS_FOR_A_MATCH:
+    if rows >= ROWS_FOR_A_MATCH:
         yield diagnostic(
             check="ids_match",
             subject=event,
@@ -127,47 +126,27 @@ def _ids_match(
         )
 
 
-def _event(study: Study, logs: list[Health], event: str, *, summed: bool) -> Iterator[Diagnostic]:
-    spec = spec_of(study)
-    period = spec.period("events", study.as_of)
-    carriers = _carriers(logs, event)
-    if all(log.profile.rows for log in logs):
-        hint = suggest(event, {topic for log in logs for topic in log.profile.topics})
-        yield diagnostic(
-            check="event_occurs",
-            subject=event,
-            observed=len(carriers),
-            detail=f"No source has the event {event!r}. {hint}",
-        )
-    for log in carriers:
-        yield log.keys(event, period)
-        own = log.profile.about(event).during(period)
-        gaps = {"missing_values": ("value", DESIGN)} if summed else {}
-        if spec.trigger and spec.trigger.scope == "session":
-            gaps["missing_sessions"] = ("session_id", TRIGGER)
-        for check, (field, assumption) in gaps.items():
-            what, subject = f"{event!r} rows have no {field}", f"{event} in {log.name}"
+def _event(feeds: Feeds, event: str, *, summed: bool) -> Iterator[Diagnostic]:
+    spec = spec_of(feeds.study)
+    yield from feeds.event(event, summed=summed)
+    if spec.trigger and spec.trigger.scope == "session":
+        for log in feeds.logs("events", event):
+            own = log.profile.about(event).during(spec.period("events", feeds.study.as_of))
+            what, subject = f"{event!r} rows have no session_id", f"{event} in {log.name}"
+            missing = own.total("missing_sessions")
             yield log.gaps(
-                check, own.total(check), own.rows, what, subject=subject, assumption=assumption
+                "missing_sessions", missing, own.rows, what, subject=subject, assumption=TRIGGER
             )
 
 
-def attributes(
-    study: Study, census: Census, logs: list[Health], surveyed: Mapping[str, Surveyed]
-) -> list[Diagnostic]:
+def attributes(feeds: Feeds, census: Census, surveyed: Mapping[str, Surveyed]) -> list[Diagnostic]:
+    study = feeds.study
     spec, config = spec_of(study), study.config
 
-    def holder(name: str) -> Health:
-        return next(
-            log for log in logs if attribute_field(name) in study.bound("units")[log.name].columns
-        )
-
     def conflicts(name: str) -> Diagnostic:
-        count = surveyed[name].conflicts
-        detail = f"{count:,} units have rows that disagree on {name}. Keep one, or map `loaded_at`."
-        return holder(name).diagnostic("conflicting_units", count, detail, subject=name)
+        return feeds.conflicts(name, surveyed[name].conflicts)
 
-    found = [log.keys(None, spec.period("units", study.as_of)) for log in logs]
+    found = feeds.keys("units")
     found += [replace(conflicts(name), assumption=COVARIATES) for name in spec.covariates]
     for metric in spec.metrics:
         for part in config.parts(metric).values():
@@ -176,7 +155,7 @@ def attributes(
             found.append(replace(conflicts(part.column), metrics=(metric,)))
             if part.missing is None:
                 missing, units = surveyed[part.column].missing, census.units[INCLUDED]
-                gaps = holder(part.column).gaps("missing_outcomes", missing, units, "")
+                gaps = feeds.holder(part.column).gaps("missing_outcomes", missing, units, "")
                 detail = (
                     f"{missing:,} of {units:,} units have no {part.column}. Check that the ids "
                     "match or, if that is expected, give the metric `missing: zero` or `exclude`."

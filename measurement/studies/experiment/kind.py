@@ -1,20 +1,22 @@
 """The experiment, as the pipeline sees it."""
 
-from measurement.checks.source_health import Health
+from measurement.checks.suites import share_budget
 from measurement.sources.profiles import Profile
+from measurement.studies.details import Findings
 from measurement.studies.experiment import diagnostics, health, marts, methods
 from measurement.studies.experiment.census import WINDOW_OPEN, Census, exclusions, take_census
 from measurement.studies.experiment.comparison import Inputs
 from measurement.studies.experiment.plan import plan, spec_of
 from measurement.studies.experiment.simulator import simulate
-from measurement.studies.experiment.verification import misspellings, verify
+from measurement.studies.experiment.verification import names, verify
+from measurement.studies.feeds import Feeds
 from measurement.studies.findings import ALL
 from measurement.studies.kind import Gathered, Kind, Study
 from measurement.warehouse.base import Warehouse
 
 
 def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Inputs]:
-    spec, sources = spec_of(study), study.config.sources
+    spec, feeds = spec_of(study), Feeds(study, profiles)
     census = take_census(study, warehouse)
     surveyed = marts.survey_attributes(study, warehouse)
     designs = marts.designs(study, surveyed, list(census.arms.values()))
@@ -29,21 +31,16 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         control_theta=spec.theta == "control",
         waiting_for=_waiting_for(study, census),
     )
-
-    def logs(role: str) -> list[Health]:
-        own = (name for name in profiles if sources[name].role == role)
-        return [Health(name, sources[name], profiles[name]) for name in own]
-
     found = []
     if not spec.start or spec.start <= study.as_of:
-        found += [Health(name, sources[name], each).has_rows() for name, each in profiles.items()]
+        found += feeds.have_rows()
         tests = [
-            *health.enrolment(study, census, logs("assignments")),
-            *health.events(study, census, logs("events"), used),
-            *health.attributes(study, census, logs("units"), surveyed),
+            *health.enrolment(study, census, feeds.logs("assignments")),
+            *health.events(feeds, census, used),
+            *health.attributes(feeds, census, surveyed),
             *diagnostics.moved_covariates(inputs),
         ]
-        found += diagnostics.share_budget(tests, spec.false_alarm_budget)
+        found += share_budget("experiment", tests, spec.false_alarm_budget)
     return Gathered(inputs, found, exclusions(study, profiles, census, used))
 
 
@@ -69,9 +66,9 @@ KIND = Kind(
     placeholder=("overall", "unadjusted"),
     inputs_type=Inputs,
     verify=verify,
-    misspellings=misspellings,
+    names=names,
     plan=plan,
     gather=gather,
-    estimate=methods.estimate,
+    estimate=lambda inputs: Findings(methods.estimate(inputs)),
     simulate=simulate,
 )

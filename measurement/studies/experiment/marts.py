@@ -42,7 +42,7 @@ def _units(study: Study, warehouse: Warehouse) -> str:
 
 
 def survey_attributes(study: Study, warehouse: Warehouse) -> dict[str, Surveyed]:
-    fields = {name: attribute_field(name) for name in study.config.needs(study.name).attributes}
+    fields = {name: attribute_field(name) for name in study.config.needs(study.name).attributes()}
     if not fields:
         return {}
     counts = ", ".join(
@@ -52,9 +52,8 @@ def survey_attributes(study: Study, warehouse: Warehouse) -> dict[str, Surveyed]
     (row,) = warehouse.execute(f"select {counts} from {_units(study, warehouse)}").rows
     surveyed = {}
     for (name, field), missing, conflicts in zip(fields.items(), row[::2], row[1::2], strict=True):
-        found = (each.columns.get(field) for each in study.bound("units").values())
         categories = None
-        if not all(each.is_numeric for each in found if each):
+        if not study.is_numeric("units", name):
             labels = warehouse.execute(
                 f"select {field}, count(*) from {_units(study, warehouse)} and {field} is not null "
                 f"group by {field} limit {MOST_COVARIATES + 2}"

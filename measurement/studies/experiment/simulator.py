@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from measurement.studies.kind import Simulation
+from measurement.studies.simulation import Simulation, save_logs
 
 WINDOW_DAYS, ENROLMENT_DAYS = 7, 14
 _BEFORE_PER_WINDOW = 2
@@ -144,11 +144,7 @@ def simulate(folder: Path, last_day: date) -> Simulation:
     drawn = draw(World(), 20_000, rng)
     end = last_day - timedelta(WINDOW_DAYS)
     start = end - timedelta(ENROLMENT_DAYS - 1)
-    sources = {}
-    for name, frame in logs(drawn, start, rng).items():
-        frame.to_parquet(folder / f"{name}.parquet", index=False)
-        role = "units" if name == "users" else name
-        sources[name] = {"role": role, "file": f"{folder.name}/{name}.parquet"}
+    sources = save_logs(folder, logs(drawn, start, rng), {"users": "units"})
     study = {
         "kind": "experiment",
         "start": start,

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from measurement.config.base import Days, Name, Settings
-from measurement.config.metrics import Metric
+from measurement.config.base import Day, Days, Name, Settings
 from measurement.errors import suggest
-from measurement.studies.spec import Needs, Period, StudySpec
+from measurement.studies.spec import MetricsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config
@@ -21,7 +20,6 @@ MOST_COVARIATES = 100
 PLANNED_UNITS = 20_000
 
 Scope = Literal["unit", "onward", "session"]
-Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
 
 
 class Trigger(Settings):
@@ -29,7 +27,7 @@ class Trigger(Settings):
     scope: Scope = "unit"
 
 
-class Spec(StudySpec):
+class Spec(MetricsSpec):
     control: Name
     experiment_id: Name | None = None
     start: Day | None = None
@@ -49,19 +47,11 @@ class Spec(StudySpec):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.start and self.end and self.end < self.start:
-            raise ValueError(f"`end` ({self.end}) is before `start` ({self.start}).")
+        require_order(self.start, self.end)
         if self.allocation and self.control not in self.allocation:
             hint = suggest(self.control, self.allocation)
             raise ValueError(f"`control` ({self.control!r}) is not in `allocation`. {hint}")
         return self
-
-    def parts(self, config: "Config") -> dict[str, Metric]:
-        return {name: part for each in self.metrics for name, part in config.parts(each).items()}
-
-    def events(self, config: "Config") -> list[str]:
-        """The events that the metrics count. An event's place here is its slot in the marts."""
-        return list(dict.fromkeys(part.event for part in self.parts(config).values() if part.event))
 
     def needs(self, name: str, config: "Config") -> Needs:
         topics = {"assignments": {self.experiment_id or name}}
@@ -86,9 +76,6 @@ class Spec(StudySpec):
         if unknown := list(super().problems(config)):
             yield from unknown
             return
-        roles = {source.role for source in config.sources.values()}
-        for role in self.needs("", config).topics.keys() - roles:
-            yield "kind", f"This study needs a source with `role: {role}`. Add one."
         for part in self.parts(config).values():
             if part.column in self.covariates:
                 yield "covariates", f"{part.column!r} is an outcome, so it cannot be a covariate."

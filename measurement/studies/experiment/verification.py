@@ -1,11 +1,8 @@
 """Checks an experiment's settings against the sources as they really are."""
 
-from collections.abc import Callable, Iterator
-
-from measurement.errors import InputError, suggest
-from measurement.sources.columns import attribute_field
+from measurement.errors import InputError
 from measurement.studies.experiment.plan import spec_of
-from measurement.studies.kind import Study
+from measurement.studies.kind import Names, Study
 
 
 def verify(study: Study) -> None:
@@ -24,31 +21,17 @@ def verify(study: Study) -> None:
         raise InputError(
             f"{where}.trigger: no events source has a session_id. Map one, or use another `scope`."
         )
-    outcomes = {part.column for part in spec.parts(study.config).values()}
-    unreadable = any(study.config.sources[name].role == "units" for name in study.bindings.faults)
-    units = study.bound("units").values()
-    for name in sorted(study.config.needs(study.name).attributes):
-        found = [each.columns.get(attribute_field(name)) for each in units]
-        numeric = {column.is_numeric for column in found if column}
-        if not numeric and not unreadable:
-            hint = suggest(name, {header for each in units for header in each.headers})
-            raise InputError(f"{where}: no units source has the column {name!r}. {hint}")
-        if False in numeric and (True in numeric or name in outcomes):
-            raise InputError(f"{where}: the column {name!r} holds text where numbers are needed.")
+    outcomes = {part.column for part in spec.parts(study.config).values() if part.column}
+    study.require_attributes("units", numeric=outcomes)
 
 
-def misspellings(study: Study, values: Callable[[str, str], set[str] | None]) -> Iterator[str]:
+def names(study: Study) -> Names:
     spec = spec_of(study)
     if spec.start and spec.start > study.as_of:
-        return
+        return {}
     topics = study.config.needs(study.name).topics
-    named = {
+    return {
         ("assignments", "arm"): {spec.control, *(spec.allocation or ())},
         ("assignments", "experiment_id"): topics["assignments"],
         ("events", "event"): topics.get("events", set()),
     }
-    for (role, field), names in named.items():
-        if names and (found := values(role, field)) is not None:
-            for name in sorted(names - found):
-                where = f"studies.{study.name}"
-                yield f"{where}: no row has the {field} {name!r}. {suggest(name, found)}"

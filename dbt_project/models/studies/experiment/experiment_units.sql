@@ -1,4 +1,5 @@
 -- Grain: one unit that an experiment's readout counts: it is in one arm, and its window has closed.
+{{ config(materialized='view') }}
 {% set plan = layout() %}
 {% set event_sources = sources_in(plan, 'events') %}
 

@@ -1,0 +1,136 @@
+{#
+    A TV log's time. Its clock may run to 25:30 and beyond, or may show the small hours under the
+    date on which the broadcast day began. `clock` is a column with the time of day, if there is one.
+#}
+{% macro as_air_time(column, source, clock) -%}
+    {%- set day = 86400000000 -%}
+    {%- set cell = as_text(column) if column.storage in ('text', 'other') else column.sql -%}
+    {%- set is_text = column.storage in ('text', 'other') -%}
+    {%- if column.storage in ('instant', 'integer') and not clock -%}
+        {{ epoch_micros(cell) if column.storage == 'integer' else micros(cell, true) }}
+    {%- elif not (clock or is_text or source.day_starts_us) -%}
+        {{ as_instant(dict(column, dates_at=none), source, false) }}
+    {%- else -%}
+        {%- if is_text -%}
+            {%- set midnight = micros('substr(' ~ cell ~ ', 1, 10)', false) -%}
+            {%- set since = time_of_day("nullif(substr(" ~ cell ~ ", 12), '')") -%}
+        {%- else -%}
+            {%- set wall = cell if column.storage == 'converted'
+                else epoch_micros(cell) if column.storage == 'integer' else micros(cell, false) -%}
+            {%- set late = ' + case when ' ~ cell ~ '_form = 3 then ' ~ day ~ ' else 0 end'
+                if column.storage == 'converted' else '' -%}
+            {%- set since = '(' ~ wall ~ ' % ' ~ day ~ late ~ ')' -%}
+            {%- set midnight = '(' ~ wall ~ ' - ' ~ since ~ ')' -%}
+        {%- endif -%}
+        {%- set since = time_of_day(as_text(clock)) if clock else since -%}
+        {%- set local = '(' ~ midnight ~ ' + ' ~ since ~ ' + case when ' ~ since ~ ' < '
+            ~ source.day_starts_us ~ ' then ' ~ day ~ ' else 0 end)' -%}
+        case
+            {% if clock -%}
+            {% elif is_text -%}
+            when {{ cell }} like '%Z' or {{ cell }} like '%+%' or {{ cell }} like '%:%-%'
+                then {{ micros(cell, true) }}
+            {% elif column.storage == 'converted' -%}
+            when {{ cell }}_form = 1 then {{ cell }}
+            {% endif -%}
+            when true then {{ local }} - {{ offset_at(local, source.clock, on_wall_clock=true) }}
+        end
+    {%- endif -%}
+{%- endmacro %}
+
+{# Microseconds since midnight of text such as 21:30:00, 25:30 or 9:30 PM. #}
+{% macro time_of_day(text) -%}
+    {%- set digits = "trim(replace(replace(lower(" ~ text ~ "), 'am', ''), 'pm', ''))" -%}
+    {%- set hour = "cast(split_part(" ~ digits ~ ", ':', 1) as bigint)" -%}
+    (
+        case
+            when lower({{ text }}) like '%am' then {{ hour }} % 12
+            when lower({{ text }}) like '%pm' then {{ hour }} % 12 + 12
+            else {{ hour }}
+        end * 3600000000
+        + cast(split_part({{ digits }}, ':', 2) as bigint) * 60000000
+        + cast(round(
+            cast('0' || split_part({{ digits }}, ':', 3) as {{ type_double() }}) * 1000000
+        ) as bigint)
+    )
+{%- endmacro %}
+
+{# A number for a network or feed, whatever its case, spaces and punctuation. #}
+{% macro name_key(name) -%}
+    {%- set bare = namespace(sql='lower(' ~ name ~ ')') -%}
+    {%- for mark in ' -_.' -%}
+        {%- set bare.sql = 'replace(' ~ bare.sql ~ ", '" ~ mark ~ "', '')" -%}
+    {%- endfor -%}
+    {{ fingerprint([bare.sql]) }}
+{%- endmacro %}
+
+{# Hours since a study's history began. #}
+{% macro tv_hour(instant, origin) -%}
+    cast(floor(cast({{ instant }} - {{ origin }} as {{ type_double() }}) / 3600000000) as bigint)
+{%- endmacro %}
+
+{# Moves `from_us` past what earlier rows of the group cover, so that no moment counts twice. #}
+{% macro past_overlaps(group) -%}
+    greatest(from_us, coalesce(max(until_us) over (
+        partition by {{ group }} order by from_us rows between unbounded preceding and 1 preceding
+    ), from_us))
+{%- endmacro %}
+
+{#
+    Each viewing row of the studies still to be built, with its fate. `from_us` and `until_us` are
+    when its content was broadcast.
+#}
+{% macro tv_viewing_rows(plan) %}
+    {% set panels, feeds = plan.tv.panels or [], plan.tv.feed_fields or [] %}
+    {% set content = 'coalesce(viewing.broadcast_at_us, viewing.started_at_us)' %}
+    select
+        studies.study_key, studies.version, studies.history_us, studies.flight_stop_us,
+        viewing.source_key, viewing.unit_id, viewing.network,
+        coalesce(
+            viewing.feed,
+            {% for field in feeds -%}
+            case when studies.feed_field = '{{ field }}'
+                then cast(units.{{ field }} as {{ dbt.type_string() }}) end,
+            {% endfor -%}
+            ''
+        ) as feed,
+        {{ content }} as from_us,
+        {{ content }} + least(viewing.ended_at_us - viewing.started_at_us, studies.cap_us) as until_us,
+        case
+            when viewing.lacks_key or viewing.started_at_us >= studies.stop_us
+                or viewing.started_at_us < studies.read_from_us then null
+            when viewing.ended_at_us < viewing.started_at_us then 'ends_before_start'
+            {% for key in panels -%}
+            when studies.panel_key = {{ key }} and coalesce(units.rows_{{ key }}, 0) = 0
+                then 'outside_panel'
+            {% endfor -%}
+            when viewing.started_at_us - {{ content }} > studies.playback_us then 'late_playback'
+            when {{ content }} >= studies.flight_stop_us then 'outside_dates'
+            when viewing.ended_at_us - viewing.started_at_us > studies.cap_us then 'capped'
+            else 'included'
+        end as fate
+    from {{ ref('stg_tv_viewing') }} as viewing
+    cross join ({{ studies_to_build('config_tv') }}) as studies
+    -- depends_on: {{ ref('unit_attributes') }}
+    {% if panels or feeds -%}
+    left join {{ ref('unit_attributes') }} as units on units.unit_id = viewing.unit_id
+    {%- endif %}
+{% endmacro %}
+
+{# The viewing that counts, with a delayed feed's times moved back to those of the spot log. #}
+{% macro tv_sessions(plan, condition='true') %}
+    select
+        viewing.study_key, viewing.version, viewing.unit_id, viewing.history_us,
+        channels.network_key, channels.feed_key,
+        greatest(viewing.from_us - channels.delay_us, viewing.history_us) as from_us,
+        least(viewing.until_us - channels.delay_us, viewing.flight_stop_us) as until_us
+    from ({{ tv_viewing_rows(plan) }}) as viewing
+    inner join (
+        select distinct study_key, network, feed, network_key, feed_key, delay_us
+        from {{ ref('tv_channels') }} where {{ condition }}
+    ) as channels
+        on channels.study_key = viewing.study_key
+        and channels.network = viewing.network
+        and channels.feed = viewing.feed
+    where viewing.fate in ('included', 'capped')
+{% endmacro %}

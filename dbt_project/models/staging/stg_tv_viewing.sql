@@ -1,0 +1,2 @@
+-- Grain: one row of a tv_viewing source.
+{{ stage_role(layout(), 'tv_viewing') }}

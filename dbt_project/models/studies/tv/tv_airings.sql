@@ -1,0 +1,67 @@
+-- Grain: one row of a spot log in a study's campaign. `place` is 1 for the copy that counts.
+{{ by_study_version() }}
+
+with own as (
+    select
+        studies.study_key, studies.version, studies.history_us,
+        spots.source_key, spots.spot_id, spots.creative, spots.cost, spots.loaded_at_us,
+        coalesce(aliases.viewed, spots.network) as network,
+        {{ name_key('coalesce(aliases.viewed, spots.network)') }} as network_key,
+        case when spots.feed is null then 0 else {{ name_key('spots.feed') }} end as feed_key,
+        spots.feed,
+        spots.aired_at_us - coalesce(delays.delay_us, 0) as aired_us,
+        greatest(1, least(
+            studies.min_overlap_us,
+            coalesce(cast(round(spots.duration_seconds * 1000000) as bigint), studies.min_overlap_us)
+        )) as needed_us,
+        studies.start_us, studies.flight_stop_us
+    from {{ ref('stg_tv_spots') }} as spots
+    inner join ({{ studies_to_build('config_tv') }}) as studies
+        on studies.campaign_id = spots.campaign_id
+    left join {{ source('config', 'config_tv_networks') }} as aliases
+        on aliases.study_key = studies.study_key
+        and {{ name_key('aliases.logged') }} = {{ name_key('spots.network') }}
+    left join {{ source('config', 'config_tv_feeds') }} as delays
+        on delays.study_key = studies.study_key
+        and {{ name_key('delays.feed') }} = {{ name_key('spots.feed') }}
+    where not spots.lacks_key and spots.aired_at_us < studies.stop_us
+),
+
+ranked as (
+    select
+        *,
+        {% set airing = 'study_key, spot_id, network_key, feed_key, aired_us' %}
+        {{ fingerprint([airing]) }} as airing_key,
+        {{ tv_hour('aired_us', 'history_us') }} as hour,
+        row_number() over (
+            partition by {{ airing }}
+            order by loaded_at_us desc nulls last, cost nulls last, creative nulls last, source_key
+        ) as place,
+        min(cost) over (partition by {{ airing }}, loaded_at_us)
+            < max(cost) over (partition by {{ airing }}, loaded_at_us) as costs_differ
+    from own
+    where aired_us >= start_us and aired_us < flight_stop_us
+),
+
+channels as (
+    select distinct study_key, network_key, feed_key
+    from {{ ref('tv_channels') }}
+    where fate in ('included', 'capped')
+)
+
+select
+    ranked.study_key, ranked.version, source_key, airing_key, place, spot_id, network,
+    ranked.network_key, feed, ranked.feed_key, creative, cost, costs_differ, aired_us, needed_us,
+    ranked.hour, hours.slot, hours.daypart,
+    networks.network_key is not null as has_network,
+    networks.network_key is not null and (ranked.feed_key = 0 or channels.feed_key is not null)
+        as is_matched
+from ranked
+inner join {{ source('config', 'config_tv_hours') }} as hours
+    on hours.study_key = ranked.study_key and hours.hour = ranked.hour
+left join (select distinct study_key, network_key from channels) as networks
+    on networks.study_key = ranked.study_key and networks.network_key = ranked.network_key
+left join channels
+    on channels.study_key = ranked.study_key
+    and channels.network_key = ranked.network_key
+    and channels.feed_key = ranked.feed_key

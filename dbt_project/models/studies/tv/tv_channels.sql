@@ -1,0 +1,19 @@
+-- Grain: one study, viewing source, network, feed and fate of its rows.
+{{ by_study_version() }}
+
+with counted as (
+    select study_key, version, source_key, network, feed, fate, count(*) as n_rows
+    from ({{ tv_viewing_rows(layout()) }}) as viewing
+    where fate is not null
+    group by study_key, version, source_key, network, feed, fate
+)
+
+select
+    counted.*,
+    {{ name_key('counted.network') }} as network_key,
+    case when counted.feed = '' then 0 else {{ name_key('counted.feed') }} end as feed_key,
+    coalesce(delays.delay_us, 0) as delay_us
+from counted
+left join {{ source('config', 'config_tv_feeds') }} as delays
+    on delays.study_key = counted.study_key
+    and {{ name_key('delays.feed') }} = {{ name_key('counted.feed') }}

@@ -1,0 +1,22 @@
+"""How a stored table is declared, here or in a kind's own `tables` module."""
+
+from typing import Any
+
+from sqlalchemy import Column, Date, MetaData, Table, Text
+
+metadata = MetaData()
+
+
+def columns(kind: type[Any], /, **comments: str) -> list[Column[Any]]:
+    return [Column(name, kind, comment=comment) for name, comment in comments.items()]
+
+
+def details(name: str, *own: Column[Any]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("study", Text, comment="The study's name in the configuration."),
+        *own,
+        Column("as_of", Date, comment="The last whole day included."),
+        Column("run_id", Text, comment="Joins to runs."),
+    )

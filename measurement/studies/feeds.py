@@ -1,0 +1,161 @@
+"""The health of a study's sources, and what became of their rows, for any kind of study."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from measurement.checks.source_health import Health, merge_repeats
+from measurement.clock import day_number
+from measurement.config.project import key_of
+from measurement.config.roles import ROLES
+from measurement.errors import suggest
+from measurement.sources.columns import attribute_field
+from measurement.sources.profiles import Profile
+from measurement.studies.findings import Diagnostic, Exclusion
+from measurement.studies.kind import Study
+from measurement.studies.spec import MetricsSpec, Period
+from measurement.warehouse.base import Warehouse
+
+INCLUDED = "included"
+ROWS_FOR_A_MATCH = 100
+
+
+@dataclass(frozen=True)
+class Feeds:
+    study: Study
+    profiles: Mapping[str, Profile]
+
+    def logs(self, role: str, topic: str | None = None) -> list[Health]:
+        sources = self.study.config.sources
+        return [
+            Health(name, sources[name], profile)
+            for name, profile in self.profiles.items()
+            if sources[name].role == role and (topic is None or topic in profile.topics)
+        ]
+
+    def have_rows(self) -> list[Diagnostic]:
+        return [log.has_rows() for role in ROLES for log in self.logs(role)]
+
+    def topic_occurs(self, check: str, role: str, topic: str) -> Iterator[Diagnostic]:
+        """A check of the kind's suite. An empty source already says why nothing is found."""
+        if all(log.profile.rows for log in self.logs(role)):
+            hint = suggest(topic, {name for log in self.logs(role) for name in log.profile.topics})
+            yield Diagnostic(
+                suite=self.study.config.studies[self.study.name].kind,
+                check=check,
+                subject=topic,
+                observed=len(self.logs(role, topic)),
+                detail=f"No source has the {ROLES[role].topic} {topic!r}. {hint}",
+            )
+
+    def keys(self, role: str, topic: str | None = None) -> list[Diagnostic]:
+        period = self.study.config.studies[self.study.name].period(role, self.study.as_of)
+        return [log.keys(topic, period) for log in self.logs(role, topic)]
+
+    def cover(self, role: str, period: Period, topic: str | None = None) -> Iterator[Diagnostic]:
+        """Whether the role's sources have rows throughout, and none of them has stopped."""
+        logs, as_of = [log for log in self.logs(role, topic) if log.profile.rows], self.study.as_of
+        if not logs or period.first > period.last:
+            return
+        for log in logs:
+            if not log.was_succeeded(logs, period, as_of):
+                yield from log.freshness(period.last, as_of)
+        own = [log.profile.about(topic) if topic else log.profile for log in logs]
+        days: Counter[int] = sum((each.rows_by_day(day_number(as_of)) for each in own), Counter())
+        largest = max(logs, key=lambda log: log.profile.rows)
+        yield largest.longest_gap(days, period, f"{topic!r} rows" if topic else "rows")
+
+    def event(self, event: str, *, summed: bool) -> Iterator[Diagnostic]:
+        period = self.study.config.studies[self.study.name].period("events", self.study.as_of)
+        yield from self.topic_occurs("event_occurs", "events", event)
+        yield from self.keys("events", event)
+        for log in self.logs("events", event) if summed else ():
+            own = log.profile.about(event).during(period)
+            what, subject = f"{event!r} rows have no value", f"{event} in {log.name}"
+            missing = own.total("missing_values")
+            yield log.gaps("missing_values", missing, own.rows, what, subject=subject)
+
+    def metrics(self, spec: MetricsSpec, period: Period) -> list[Diagnostic]:
+        """The checks of each event metric's rows, which must cover the period."""
+        return merge_repeats(
+            replace(each, metrics=(name,))
+            for name, metric in spec.parts(self.study.config).items()
+            for each in (
+                *self.event(str(metric.event), summed=metric.aggregate == "sum"),
+                *self.cover("events", period, metric.event),
+            )
+        )
+
+    def ids_match(self, spec: MetricsSpec, used: Mapping[int, int]) -> list[Diagnostic]:
+        """`used` counts, by the event's key, the rows that belong to the study's units."""
+        period, found = spec.period("events", self.study.as_of), []
+        for name, metric in spec.parts(self.study.config).items():
+            event = str(metric.event)
+            logs = self.logs("events", event)
+            rows = sum(log.profile.about(event).during(period).usable for log in logs)
+            if rows >= ROWS_FOR_A_MATCH:
+                check = Diagnostic(
+                    suite=spec.kind,
+                    check="ids_match",
+                    subject=event,
+                    observed=int(used.get(key_of(event), 0)),
+                    metrics=(name,),
+                    detail=f"None of the {rows:,} {event!r} rows belongs to a unit of the study. "
+                    "Check that the sources write ids alike.",
+                )
+                found.append(check)
+        return merge_repeats(found)
+
+    def holder(self, attribute: str) -> Health:
+        field, bound = attribute_field(attribute), self.study.bound("units")
+        return next(log for log in self.logs("units") if field in bound[log.name].columns)
+
+    def conflicts(self, attribute: str, count: int) -> Diagnostic:
+        log = self.holder(attribute)
+        detail = (
+            f"{count:,} units have rows that disagree on {attribute}. Keep one, or map `loaded_at`."
+        )
+        return log.diagnostic("conflicting_units", count, detail, subject=attribute)
+
+    def attributes(self, warehouse: Warehouse, units: str) -> Iterator[Diagnostic]:
+        """`units` selects the study's unit ids."""
+        yield from self.keys("units")
+        for name in sorted(self.study.config.needs(self.study.name).attributes()):
+            ((count,),) = warehouse.execute(
+                f"select count(*) from {warehouse.marts}.unit_attributes "
+                f"where {attribute_field(name)}_conflicts and unit_id in ({units})"
+            ).rows
+            yield self.conflicts(name, count)
+
+    def unit_exclusions(self, warehouse: Warehouse, units: str) -> list[Exclusion]:
+        found = []
+        for log in self.logs("units"):
+            column = f"rows_{key_of(log.name)}"
+            ((rows, included),) = warehouse.execute(
+                f"select coalesce(sum({column}), 0), count(*) "
+                f"from {warehouse.marts}.unit_attributes "
+                f"where {column} > 0 and unit_id in ({units})"
+            ).rows
+            fates = {INCLUDED: included, "repeated": int(rows) - included}
+            found += self.exclusions(log.name, fates, "not_analysed")
+        return found
+
+    def exclusions(self, name: str, fates: Mapping[str, int], rest: str) -> list[Exclusion]:
+        """`fates` counts rows of the study's own topics and days, and the others are `rest`."""
+        config, study, profile = self.study.config, self.study, self.profiles[name]
+        role = config.sources[name].role
+
+        def distinct(part: Profile) -> int:
+            return part.usable - part.total("repeats")
+
+        topic = ROLES[role].topic
+        own = profile.about(*config.needs(study.name).topics[role]) if topic else profile
+        period = config.studies[study.name].period(role, study.as_of)
+        dated = own.during(period) if ROLES[role].time else own
+        counts = Counter({"missing_key": profile.total("missing_keys"), INCLUDED: 0})
+        counts.update(repeated=profile.total("repeats"))
+        counts[f"other_{str(topic).removesuffix('_id')}"] = distinct(profile) - distinct(own)
+        counts["outside_dates"] = distinct(own) - distinct(dated)
+        counts.update(fates)
+        counts[rest] += distinct(dated) - sum(fates.values())
+        return [Exclusion(name, k, int(n)) for k, n in counts.items() if n or k == INCLUDED]

@@ -1,0 +1,1 @@
+"""The return on a TV campaign, from households that saw it and weighted ones that did not."""
