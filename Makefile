@@ -21,9 +21,12 @@ benchmark: $(UV)
 	$(RUN) python benchmarks/readout.py
 	$(RUN) python benchmarks/pipeline.py
 	$(RUN) python benchmarks/daily.py
+	$(RUN) python benchmarks/weighted_effect.py
+	$(RUN) python benchmarks/tv.py
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py
+	$(RUN) python benchmarks/calibration_tv.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -64,15 +64,15 @@
     {{ fingerprint([bare.sql]) }}
 {%- endmacro %}
 
-{# Hours since a study's history began. #}
-{% macro tv_hour(instant, origin) -%}
-    cast(floor(cast({{ instant }} - {{ origin }} as {{ type_double() }}) / 3600000000) as bigint)
+{% macro whole_hours(micros) -%}
+    cast(floor(cast({{ micros }} as {{ type_double() }}) / 3600000000) as bigint)
 {%- endmacro %}
 
 {# Moves `from_us` past what earlier rows of the group cover, so that no moment counts twice. #}
 {% macro past_overlaps(group) -%}
     greatest(from_us, coalesce(max(until_us) over (
-        partition by {{ group }} order by from_us rows between unbounded preceding and 1 preceding
+        partition by {{ fingerprint([group]) }} order by from_us
+        rows between unbounded preceding and 1 preceding
     ), from_us))
 {%- endmacro %}
 
@@ -84,7 +84,8 @@
     {% set panels, feeds = plan.tv.panels or [], plan.tv.feed_fields or [] %}
     {% set content = 'coalesce(viewing.broadcast_at_us, viewing.started_at_us)' %}
     select
-        studies.study_key, studies.version, studies.history_us, studies.flight_stop_us,
+        studies.study_key, studies.version, studies.history_us, studies.start_us,
+        studies.flight_stop_us,
         viewing.source_key, viewing.unit_id, viewing.network,
         coalesce(
             viewing.feed,
@@ -117,16 +118,22 @@
     {%- endif %}
 {% endmacro %}
 
-{# The viewing that counts, with a delayed feed's times moved back to those of the spot log. #}
+{#
+    The viewing that counts, timed from the study's start. A delayed feed's times are moved back to
+    those of the spot log.
+#}
 {% macro tv_sessions(plan, condition='true') %}
     select
-        viewing.study_key, viewing.version, viewing.unit_id, viewing.history_us,
-        channels.network_key, channels.feed_key,
-        greatest(viewing.from_us - channels.delay_us, viewing.history_us) as from_us,
-        least(viewing.until_us - channels.delay_us, viewing.flight_stop_us) as until_us
+        viewing.study_key, viewing.version, viewing.unit_id,
+        channels.network_key, channels.feed_key, channels.channel_key,
+        greatest(viewing.from_us - channels.delay_us, viewing.history_us)
+            - viewing.start_us as from_us,
+        least(viewing.until_us - channels.delay_us, viewing.flight_stop_us)
+            - viewing.start_us as until_us
     from ({{ tv_viewing_rows(plan) }}) as viewing
     inner join (
-        select distinct study_key, network, feed, network_key, feed_key, delay_us
+        select distinct study_key, network, feed, network_key, feed_key, delay_us,
+            {{ fingerprint(['study_key, network_key, feed_key']) }} as channel_key
         from {{ ref('tv_channels') }} where {{ condition }}
     ) as channels
         on channels.study_key = viewing.study_key

@@ -3,8 +3,8 @@
 from datetime import date, time
 from typing import Any
 
-from measurement.clock import SECOND, utc_offsets
-from measurement.config.project import key_of
+from measurement.clock import DAY, SECOND, day_number, utc_offsets
+from measurement.config.project import Config, key_of
 from measurement.config.roles import ROLES
 from measurement.sources.bindings import Bindings
 from measurement.warehouse.base import Warehouse
@@ -24,6 +24,8 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
                 own = attributes[source.role]
                 own[field] = own.get(field, True) and column.is_numeric
         dawn = source.day_starts_at or time()
+        zones = source.timezone or "UTC", source.timezone or config.timezone
+        clock, calendar = (_offsets(config, source.role, zone, as_of) for zone in zones)
         sources.append(
             {
                 "key": key_of(name),
@@ -32,9 +34,9 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
                 "columns": columns,
                 "broadcast": ROLES[source.role].has_broadcast_days,
                 "day_starts_us": (dawn.hour * 3600 + dawn.minute * 60 + dawn.second) * SECOND,
-                "clock": utc_offsets(source.timezone or "UTC", as_of.year + 1),
+                "clock": clock,
                 # A bare date is a day of the project's, unless the source has a zone of its own.
-                "calendar": utc_offsets(source.timezone or config.timezone, as_of.year + 1),
+                "calendar": calendar,
             }
         )
     roles = {
@@ -56,3 +58,13 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
         "attributes": roles["units"]["attributes"],
         "calendar": utc_offsets(config.timezone, as_of.year + 1),
     }
+
+
+def _offsets(config: Config, role: str, zone: str, as_of: date) -> list[tuple[int, int]]:
+    offsets = utc_offsets(zone, as_of.year + 1)
+    if not ROLES[role].has_broadcast_days:
+        return offsets
+    # Each clock change repeats a long expression, so those before any study are left out.
+    readers = [spec for name, spec in config.studies.items() if role in config.needs(name).topics]
+    first = min((spec.period(role, as_of).first for spec in readers), default=as_of)
+    return offsets[: 1 + sum(since > (day_number(first) - 2) * DAY for since, _ in offsets)]

@@ -94,7 +94,8 @@ def _hours(study: Study, row: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
     instants = range(first, row["flight_stop_us"], HOUR)
     clocks = [datetime.fromtimestamp(instant // SECOND, zone) for instant in instants]
     slots = [clock.weekday() * 24 + clock.hour for clock in clocks]
-    before, ever = Counter(slots[: (row["start_us"] - first) // HOUR]), Counter(slots)
-    for hour, slot in enumerate(slots):
+    history = (row["start_us"] - first) // HOUR
+    before, ever = Counter(slots[:history]), Counter(slots)
+    for hour, slot in enumerate(slots, -history):
         begun = [begins for begins in DAYPARTS if begins <= slot % 24] or [max(DAYPARTS)]
         yield study.key, hour, slot, before[slot], ever[slot], DAYPARTS[begun[-1]]

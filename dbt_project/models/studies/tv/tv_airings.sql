@@ -1,20 +1,21 @@
--- Grain: one row of a spot log in a study's campaign. `place` is 1 for the copy that counts.
+-- Grain: one row of a spot log in a study's campaign. `place` is 1 for the copy that counts,
+-- and `aired_us` is the time since the study's start.
 {{ by_study_version() }}
 
 with own as (
     select
-        studies.study_key, studies.version, studies.history_us,
+        studies.study_key, studies.version,
         spots.source_key, spots.spot_id, spots.creative, spots.cost, spots.loaded_at_us,
         coalesce(aliases.viewed, spots.network) as network,
         {{ name_key('coalesce(aliases.viewed, spots.network)') }} as network_key,
         case when spots.feed is null then 0 else {{ name_key('spots.feed') }} end as feed_key,
         spots.feed,
-        spots.aired_at_us - coalesce(delays.delay_us, 0) as aired_us,
+        spots.aired_at_us - coalesce(delays.delay_us, 0) - studies.start_us as aired_us,
         greatest(1, least(
             studies.min_overlap_us,
             coalesce(cast(round(spots.duration_seconds * 1000000) as bigint), studies.min_overlap_us)
         )) as needed_us,
-        studies.start_us, studies.flight_stop_us
+        studies.flight_stop_us - studies.start_us as flight_us
     from {{ ref('stg_tv_spots') }} as spots
     inner join ({{ studies_to_build('config_tv') }}) as studies
         on studies.campaign_id = spots.campaign_id
@@ -32,7 +33,7 @@ ranked as (
         *,
         {% set airing = 'study_key, spot_id, network_key, feed_key, aired_us' %}
         {{ fingerprint([airing]) }} as airing_key,
-        {{ tv_hour('aired_us', 'history_us') }} as hour,
+        {{ whole_hours('aired_us') }} as hour,
         row_number() over (
             partition by {{ airing }}
             order by loaded_at_us desc nulls last, cost nulls last, creative nulls last, source_key
@@ -40,7 +41,7 @@ ranked as (
         min(cost) over (partition by {{ airing }}, loaded_at_us)
             < max(cost) over (partition by {{ airing }}, loaded_at_us) as costs_differ
     from own
-    where aired_us >= start_us and aired_us < flight_stop_us
+    where aired_us >= 0 and aired_us < flight_us
 ),
 
 channels as (
@@ -52,7 +53,7 @@ channels as (
 select
     ranked.study_key, ranked.version, source_key, airing_key, place, spot_id, network,
     ranked.network_key, feed, ranked.feed_key, creative, cost, costs_differ, aired_us, needed_us,
-    ranked.hour, hours.slot, hours.daypart,
+    ranked.hour, hours.slot, hours.daypart, hours.history_hours, hours.all_hours,
     networks.network_key is not null as has_network,
     networks.network_key is not null and (ranked.feed_key = 0 or channels.feed_key is not null)
         as is_matched

@@ -5,14 +5,12 @@
 with pieces as (
     select
         study_key, version, unit_id, network_key, feed_key, from_us, until_us,
-        -- An hour earlier too, for the session that takes over from another during a spot.
-        {{ each_integer(
-            tv_hour('(from_us - 600000000)', 'history_us'), tv_hour('until_us', 'history_us')
-        ) }} as hour
+        -- A little earlier too, for the session that takes over from another during a spot.
+        {{ each_integer(whole_hours('from_us - 600000000'), whole_hours('until_us')) }} as hour
     from (
         {{ tv_sessions(layout(), 'network_key in (select network_key from ' ~ airings ~ ')') }}
     ) as sessions
-    where until_us > from_us and until_us > (select min(aired_us) from {{ airings }})
+    where until_us > from_us and until_us > 0
 ),
 
 seen as (
