@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 
 def replicate(run, settings, runs, first_seed=10_000):
-    """`run(setting, seed)` gives a list of dicts. They come back as rows, with the setting's name."""
+    """`run(setting, seed)` gives a list of dicts. They become rows, with the setting's name."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     jobs = [(name, first_seed + number) for name in settings for number in range(runs)]
     with get_context("spawn").Pool() as pool:

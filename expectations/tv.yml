@@ -17,6 +17,11 @@ expectations:
     kwargs: {column: ids_match, min_value: 1}
     meta: {check: ids_match}
 
+  - description: Some viewing has each feed that is said to be delayed.
+    type: expect_column_values_to_be_between
+    kwargs: {column: feed_occurs, min_value: 1}
+    meta: {check: feed_occurs}
+
   - description: At most 10% of the spend is on networks or feeds that have no viewing.
     type: expect_column_values_to_be_between
     kwargs: {column: networks_match, max_value: 0.1}

@@ -22,8 +22,8 @@ def imports(folder):
 
 
 def test_the_numerics_import_no_input_or_output():
-    allowed = "collections concurrent dataclasses itertools math os typing"
-    allowed += " numpy scipy pydantic measurement.stats"
+    allowed = "collections concurrent dataclasses functools itertools math os typing"
+    allowed += " numba numpy scipy threadpoolctl pydantic measurement.stats"
     assert [name for name in imports("stats") if not name.startswith(tuple(allowed.split()))] == []
 
 

@@ -65,4 +65,23 @@ ROLES = {
         constants=("feed",),
         has_broadcast_days=True,
     ),
+    "bids": Role(
+        {
+            **dict.fromkeys(("opportunity_id", "campaign_id", "unit_id"), "text"),
+            "occurred_at": "time",
+            **dict.fromkeys(("submitted", "submit_probability", "won", "cost"), "number"),
+        },
+        {"win_probability": "number", "bid": "number"},
+        keys=(
+            "opportunity_id",
+            "campaign_id",
+            "unit_id",
+            "occurred_at",
+            "submitted",
+            "submit_probability",
+        ),
+        topic="campaign_id",
+        time="occurred_at",
+        has_attributes=True,
+    ),
 }

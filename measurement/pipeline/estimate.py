@@ -24,7 +24,9 @@ def estimate(project: Project, outcome: Outcome) -> Outcome:
         except Exception as error:
             outcome = outcome.ended("error", describe(error, project))
         else:
-            details = [each.standing_with(rows) for each in findings.details]
+            details = [each.standing_with(rows, outcome.verdicts) for each in findings.details]
+            exports = [each.standing_with(rows, outcome.verdicts) for each in findings.exports]
+            outcome = replace(outcome, exports=[each for each in exports if each.metrics])
             own = [row for row in rows if row.is_headline and row.estimand == estimand]
             outcome = replace(outcome, estimates=rows, details=details, inputs=None)
             return _concluded(outcome, [row for row in own if row.segment == ALL])

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from measurement.sources.bindings import Bindings
 from measurement.sources.lineage import Watermark
-from measurement.studies.details import Detail
+from measurement.studies.details import Detail, Export
 from measurement.studies.findings import Estimate, Exclusion, Verdict
 
 # "checked" is still on its way to an estimate. The last two have no results, so the study's
@@ -44,6 +44,7 @@ class Outcome:
     exclusions: list[Exclusion] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
     details: list[Detail] = field(default_factory=list)
+    exports: list[Export] = field(default_factory=list)
     watermarks: dict[str, Watermark] = field(default_factory=dict)
     # The run that this one follows, and what has changed since for the days that it covered.
     previous_run: str | None = None

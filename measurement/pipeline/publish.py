@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from sqlalchemy import Table
 
+from measurement import progress
 from measurement.config.project import Config, digest, key_of
 from measurement.pipeline.outcome import Batch, Outcome
 from measurement.results import tables
@@ -40,10 +41,16 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
         details[tables.runs] = [_run(config, batch, outcome, str(stamp["run_id"]))]
         for detail in outcome.details:
             store.append_detail(detail, stamp)
+        for export in outcome.exports:
+            progress.say(f"Writing {export.table}")
+            exporter = load_kind(config.studies[outcome.study].kind).exporter
+            assert exporter is not None
+            store.export(export, exporter(export.table, export.recipe, export.metrics), stamp)
         for table, own in details.items():
             rows[table] += [row | stamp for row in own]
     for table in sorted(rows, key=lambda table: table is tables.runs):
         store.append(table, rows[table])
+    store.forget_superseded({config.studies[outcome.study].kind for outcome in outcomes})
 
 
 def _details(config: Config, outcome: Outcome) -> dict[Table, list[Row]]:

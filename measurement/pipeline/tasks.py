@@ -79,6 +79,8 @@ def publish_task(project: Project, batch: Batch) -> None:
             if study not in committed or committed[study] < written_at:
                 unfinished = outcome.status == "checked"
                 outcomes.append(Outcome(study, "failed", _CRASHED) if unfinished else outcome)
+        if any(each.exports for each in outcomes) and not is_built_for(warehouse, batch):
+            build(warehouse, batch)
         conclude(warehouse, batch, outcomes)
 
 

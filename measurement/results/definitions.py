@@ -20,3 +20,10 @@ def details(name: str, *own: Column[Any]) -> Table:
         Column("as_of", Date, comment="The last whole day included."),
         Column("run_id", Text, comment="Joins to runs."),
     )
+
+
+def latest_details(name: str, kind: str, *own: Column[Any]) -> Table:
+    """For a kind's rows that are so many that only each study's latest are kept."""
+    table = details(name, *own)
+    table.info["latest_only"] = kind
+    return table

@@ -1,6 +1,6 @@
 """Creates and upgrades the result tables, and appends to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ from measurement.errors import InputError
 from measurement.results import tables
 from measurement.results.rows import Row
 from measurement.results.views import latest_runs, views
-from measurement.studies.details import Detail
+from measurement.studies.details import Detail, Export
 from measurement.warehouse.base import Warehouse
 
 _ARROW_TYPES: dict[type, pa.DataType] = {
@@ -35,15 +35,15 @@ def arrow_schema(table: Table) -> pa.Schema:
     return pa.schema([(column.name, _ARROW_TYPES[type(column.type)]) for column in table.columns])
 
 
-def stamped(rows: pa.Table, table: Table, stamp: Row) -> pa.Table:
+def _stamped(rows: pa.Table, schema: pa.Schema, stamp: Row) -> pa.Table:
     """The rows with the table's columns and types, filled from the stamp or with NULL."""
     columns = [
         rows[each.name].cast(each.type)
         if each.name in rows.column_names
         else pa.repeat(pa.scalar(stamp.get(each.name), each.type), len(rows))
-        for each in arrow_schema(table)
+        for each in schema
     ]
-    return pa.Table.from_arrays(columns, schema=arrow_schema(table))
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 class Store:
@@ -74,7 +74,7 @@ class Store:
         warehouse.create_schema(self.schema)
         for table in tables.metadata.tables.values():
             relation, schema = f"{self.schema}.{table.name}", arrow_schema(table)
-            warehouse.create_table(relation, schema)
+            warehouse.create_table(relation, schema, by_run="latest_only" in table.info)
             present = warehouse.columns(relation) if found else schema.names
             for column in (each for each in schema if each.name not in (present or ())):
                 definition = f"{warehouse.quote(column.name)} {warehouse.type_name(column.type)}"
@@ -102,8 +102,23 @@ class Store:
 
     def append_detail(self, detail: Detail, stamp: Row) -> None:
         if len(detail.rows):
-            rows = stamped(detail.rows, tables.metadata.tables[detail.table], stamp)
+            rows = _stamped(detail.rows, arrow_schema(tables.metadata.tables[detail.table]), stamp)
             self.warehouse.append(f"{self.schema}.{detail.table}", rows)
+
+    def export(self, export: Export, make: Callable[[pa.Table], pa.Table], stamp: Row) -> None:
+        schema = arrow_schema(tables.metadata.tables[export.table])
+        self.warehouse.append_units(
+            f"{self.schema}.{export.table}",
+            export.select,
+            lambda units: _stamped(make(units), schema, stamp),
+        )
+
+    def forget_superseded(self, kinds: Collection[str]) -> None:
+        """From the kinds' largest tables, removes the rows that no view shows any longer."""
+        if own := [each for each in tables.of_kinds if each.info.get("latest_only") in kinds]:
+            shown = [row["computed_by"] for row in self.warehouse.rows(latest_runs(self.schema))]
+            for table in own:
+                self.warehouse.keep_runs(f"{self.schema}.{table.name}", shown)
 
     def previous_runs(self, as_of: date) -> dict[str, Row]:
         """By study, the latest run with results for this day or an earlier one."""

@@ -25,6 +25,13 @@ THREADS = min(os.cpu_count() or 1, 8)
 _CELLS_PER_CHUNK = 2**20
 
 
+class Sums:
+    """For a dataclass whose fields all merge by addition."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+
+
 @dataclass(frozen=True)
 class Moments:
     """A summary of `n` rows of some features. `scatter` sums the products of their deviations."""

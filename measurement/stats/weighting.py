@@ -20,6 +20,7 @@ _RIDGE = 1e-6
 # A rough fit to every so many rows saves most of the passes over all of them.
 _THINNING, _FEW_ROWS = 16, 50_000
 _MOST_LEVERAGE = 0.9
+_RARE, _FEW_CONVERSIONS = 0.2, 100
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,24 @@ def effective_size(weights: Floats) -> float:
 
 
 def _effect(
-    treated: Floats, shares: Floats, baseline: Floats, influence: Groups, weights: Floats
+    outcomes: Groups, shares: Floats, baseline: Floats, influence: Groups, weights: Floats
 ) -> Effect:
     """`shares` weights the treated units and `weights` the controls. Each adds up to one."""
+    treated, controls = outcomes.treated, outcomes.controls
     mean = shares @ treated
     own = shares[:, None] * (treated - mean) - influence.treated
-    parts = (own**2).sum(0), (influence.controls**2).sum(0)
+    parts = [(own**2).sum(0), (influence.controls**2).sum(0)]
+    # Where few controls convert, their variance is least just when the effect looks largest. Once
+    # weighted they resemble the treated, whose variance then sets a floor.
+    active, size = np.abs(weights) @ (controls != np.median(controls, 0)), effective_size(weights)
+    is_rare = (active < _RARE) & (active * size < _FEW_CONVERSIONS)
+    parts[1] = np.maximum(parts[1], is_rare * parts[0] * effective_size(shares) / size)
     # A variance that rests on a few heavy weights is itself uncertain.
     sizes = [max(effective_size(each**2) - 1, 1) for each in (shares, weights)]
     variance = parts[0] + parts[1]
     spread = sum(
-        (part / np.where(variance, variance, 1)) ** 2 / size
-        for part, size in zip(parts, sizes, strict=True)
+        (part / np.where(variance, variance, 1)) ** 2 / count
+        for part, count in zip(parts, sizes, strict=True)
     )
     return Effect(
         estimate=mean - baseline,
@@ -90,7 +97,7 @@ def _effect(
         baseline_variance=(influence.treated**2).sum(0) + parts[1],
         covariance=(own * influence.treated).sum(0) - parts[1],
         freedom=1 / np.maximum(spread, 1e-12),
-        effective_controls=effective_size(weights),
+        effective_controls=size,
     )
 
 
@@ -111,7 +118,7 @@ def weighted_difference(outcomes: Groups, weights: Floats, logit: "Logit | None"
             expit(-scores.treated)[:, None] * (design.treated @ pull),
             controls - expit(scores.controls)[:, None] * (design.controls @ pull),
         )
-    return _effect(outcomes.treated, _equal(outcomes.treated), baseline, influence, weights)
+    return _effect(outcomes, _equal(outcomes.treated), baseline, influence, weights)
 
 
 @dataclass(frozen=True)
@@ -228,7 +235,7 @@ class Calibration:
         influence = Groups(
             shares[:, None] * (self.predicted - baseline), weights[:, None] * self.residuals
         )
-        return _effect(self.outcomes.treated, shares, baseline, influence, weights)
+        return _effect(self.outcomes, shares, baseline, influence, weights)
 
 
 def weighted_percentiles(values: Floats, weights: Floats, percents: Floats) -> Floats:

@@ -3,15 +3,13 @@
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import PlainSerializer, PlainValidator
 
-from measurement.studies.findings import Estimate
-
-_KEYS = ("metric", "treatment", "segment", "estimand", "method")
+from measurement.studies.findings import ALL, Estimate, Verdict
 
 
 def _to_text(rows: pa.Table) -> str:
@@ -25,25 +23,58 @@ def _from_text(stored: Any) -> pa.Table:
     return pa.ipc.open_stream(b64decode(stored)).read_all() if isinstance(stored, str) else stored
 
 
+def _standing(
+    estimates: Sequence[Estimate], verdicts: Sequence[Verdict], rests_on: str | None
+) -> list[Estimate]:
+    failed = [each for each in verdicts if each.status == "failed"]
+    broken = [each.diagnostic for each in failed if each.diagnostic.assumption == rests_on]
+    lost = {metric for each in broken for metric in each.metrics}
+    return [row for row in estimates if row.published and row.metric not in lost]
+
+
 @dataclass(frozen=True)
 class Detail:
     table: str
     rows: Annotated[pa.Table, PlainValidator(_from_text), PlainSerializer(_to_text)]
     # Effects are withheld with the estimates that share their keys. Descriptions never are.
     holds_effects: bool = False
+    keys: tuple[str, ...] = ("metric", "treatment", "segment", "method")
+    # An assumption of their own, beyond those of the estimates.
+    rests_on: str | None = None
 
-    def standing_with(self, estimates: Sequence[Estimate]) -> "Detail":
+    def standing_with(self, estimates: Sequence[Estimate], verdicts: Sequence[Verdict]) -> Self:
         if not self.holds_effects or not len(self.rows):
             return self
-        keys = [name for name in _KEYS if name in self.rows.column_names]
-        # With no method of its own, a row is the headline's.
-        standing = [e for e in estimates if e.published and (e.is_headline or "method" in keys)]
-        allowed = {"\0".join(getattr(each, name) for name in keys) for each in standing}
+        keys = [name for name in self.keys if name in self.rows.column_names]
+        allowed = {
+            "\0".join(getattr(row, name) for name in keys)
+            for row in _standing(estimates, verdicts, self.rests_on)
+            # With no method of its own, a row is the headline's.
+            if row.is_headline or "method" in keys
+        }
         own = pc.binary_join_element_wise(*(self.rows[k].cast(pa.string()) for k in keys), "\0")
         return replace(self, rows=self.rows.filter(pc.is_in(own, pa.array(allowed, pa.string()))))
+
+
+@dataclass(frozen=True)
+class Export:
+    """Rows too many to hold. They are made from a select's units as they are published."""
+
+    table: str
+    select: str
+    # What the kind's `exporter` needs.
+    recipe: str
+    metrics: list[str]
+    rests_on: str | None = None
+
+    def standing_with(self, estimates: Sequence[Estimate], verdicts: Sequence[Verdict]) -> Self:
+        standing = _standing(estimates, verdicts, self.rests_on)
+        kept = {row.metric for row in standing if row.is_headline and row.segment == ALL}
+        return replace(self, metrics=[name for name in self.metrics if name in kept])
 
 
 @dataclass(frozen=True)
 class Findings:
     estimates: list[Estimate]
     details: list[Detail] = field(default_factory=list)
+    exports: list[Export] = field(default_factory=list)

@@ -103,3 +103,5 @@ class Kind(Generic[Inputs]):
     estimate: Callable[[Inputs], Findings]
     # Writes raw logs into a folder, ending on the given day.
     simulate: Callable[[Path, date], Simulation]
+    # From an export's table, recipe and metrics, the function that makes its rows from units'.
+    exporter: Callable[[str, str, list[str]], Callable[[pa.Table], pa.Table]] | None = None

@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from measurement import progress
 from measurement.config.project import Project
-from measurement.warehouse.by_unit import Statistic, fold
+from measurement.warehouse.by_unit import Statistic, fold, in_parallel, whole_units
 
 # "local" is a timestamp with no offset, and "instant" one with.
 Storage = Literal[
@@ -58,6 +58,7 @@ class Warehouse(ABC):
     double: ClassVar[str] = "double"
     text: ClassVar[str] = "text"
     table_options: ClassVar[str] = ""
+    by_run_options: ClassVar[str] = ""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -114,7 +115,20 @@ class Warehouse(ABC):
 
         A batch holds whole units, sorted by `unit_id`. None means that there were no rows.
         """
-        return fold(self.batches(f"select * from ({sql}) as units order by unit_id"), summarise)
+        return fold(self._by_unit(sql), summarise)
+
+    def append_units(self, relation: str, sql: str, make: Callable[[pa.Table], pa.Table]) -> None:
+        """Appends what `make` gives for each batch of whole units."""
+        for rows in in_parallel(make, whole_units(self._by_unit(sql))):
+            self.append(relation, rows)
+
+    def _by_unit(self, sql: str) -> Iterator[pa.RecordBatch]:
+        return self.batches(f"select * from ({sql}) as units order by unit_id")
+
+    def keep_runs(self, relation: str, run_ids: Sequence[str]) -> None:
+        """Deletes all other runs' rows from a table that was created `by_run`."""
+        kept = ", ".join(map(self.literal, ["", *run_ids]))
+        self.execute(f"delete from {relation} where run_id not in ({kept})")
 
     def rows(self, sql: str) -> list[dict[str, Any]]:
         return self.execute(sql).records()
@@ -140,11 +154,12 @@ class Warehouse(ABC):
     def create_schema(self, schema: str) -> None:
         self.execute(f"create schema if not exists {schema}")
 
-    def create_table(self, relation: str, schema: pa.Schema) -> None:
+    def create_table(self, relation: str, schema: pa.Schema, *, by_run: bool = False) -> None:
         columns = ", ".join(
             f"{self.quote(each.name)} {self.type_name(each.type)}" for each in schema
         )
-        self.execute(f"create table if not exists {relation} ({columns}) {self.table_options}")
+        options = f"{self.table_options} {self.by_run_options * by_run}"
+        self.execute(f"create table if not exists {relation} ({columns}) {options}")
 
     def replace_table(self, relation: str, rows: pa.Table) -> None:
         self.drop_table(relation)

@@ -1,12 +1,17 @@
 """Folds a function over a stream of rows without splitting any unit, in bounded memory."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
 from operator import add
 from typing import Protocol, Self, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
+
+from measurement.stats.moments import THREADS
 
 BATCH_ROWS = 2**18
 
@@ -15,6 +20,7 @@ class Mergeable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
 
 
+Result = TypeVar("Result")
 Statistic = TypeVar("Statistic", bound=Mergeable)
 
 
@@ -43,7 +49,18 @@ def merge(statistics: Iterable[Statistic]) -> Statistic | None:
     return None if first is None else reduce(add, stream, first)
 
 
+def in_parallel(work: Callable[[pa.Table], Result], tables: Iterable[pa.Table]) -> Iterator[Result]:
+    """In order, with only a few tables in hand at a time."""
+    waiting: deque[Future[Result]] = deque()
+    with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
+        for table in tables:
+            waiting.append(pool.submit(work, table))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        yield from (each.result() for each in waiting)
+
+
 def fold(
     batches: Iterable[pa.RecordBatch], summarise: Callable[[pa.Table], Statistic]
 ) -> Statistic | None:
-    return merge(map(summarise, whole_units(batches)))
+    return merge(in_parallel(summarise, whole_units(batches)))

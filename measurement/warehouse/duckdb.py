@@ -132,8 +132,9 @@ class DuckDB(Warehouse):
         return f"{self.marts}.{name}"
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
-        with _translated():
-            yield from self.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
+        # A cursor of its own lets the connection write meanwhile.
+        with _translated(), self.connection.cursor() as reader:
+            yield from reader.sql(sql).to_arrow_reader(BATCH_ROWS)
 
     def matches(self, expression: str, pattern: str) -> str:
         return f"regexp_matches({expression}, {self.literal(pattern)})"

@@ -17,12 +17,13 @@ from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from measurement.config.base import expand
 from measurement.config.project import Project
 from measurement.errors import InputError, WarehouseError
 from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
-from measurement.warehouse.by_unit import Statistic, fold, merge
+from measurement.warehouse.by_unit import Statistic, fold, merge, whole_units
 
 _DEFAULTS = {
     "spark.ui.enabled": "false",
@@ -78,6 +79,8 @@ class Spark(Warehouse):
     name = "spark"
     text = "string"
     table_options = "using parquet"
+    # Its plain tables cannot delete rows, but can drop a partition.
+    by_run_options = "partitioned by (run_id)"
 
     def __init__(self, project: Project, master: str) -> None:
         super().__init__(project)
@@ -218,9 +221,29 @@ class Spark(Warehouse):
             if (statistic := fold(batches, summarise)) is not None:
                 yield pa.record_batch({"statistic": [pickle.dumps(statistic)]})
 
-        rows = self.session.sql(sql).repartition("unit_id").sortWithinPartitions("unit_id")
-        parts = rows.mapInArrow(on_executor, "statistic binary").collect()
+        parts = self._grouped(sql).mapInArrow(on_executor, "statistic binary").collect()
         return merge(pickle.loads(part.statistic) for part in parts)
+
+    def _grouped(self, sql: str) -> DataFrame:
+        return self.session.sql(sql).repartition("unit_id").sortWithinPartitions("unit_id")
+
+    @_translated()
+    def append_units(self, relation: str, sql: str, make: Callable[[pa.Table], pa.Table]) -> None:
+        schema = self.session.table(relation).schema
+        types = to_arrow_schema(schema, timezone="UTC")
+
+        def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for units in whole_units(batches):
+                yield from make(units).select(types.names).cast(types).to_batches()
+
+        self._grouped(sql).mapInArrow(on_executor, schema).write.insertInto(relation)
+
+    def keep_runs(self, relation: str, run_ids: Sequence[str]) -> None:
+        for (partition,) in self.execute(f"show partitions {relation}").rows:
+            if (run_id := partition.removeprefix("run_id=")) not in run_ids:
+                self.execute(
+                    f"alter table {relation} drop partition (run_id = {self.literal(run_id)})"
+                )
 
     def quote(self, identifier: str) -> str:
         return "`" + identifier.replace("`", "``") + "`"

@@ -54,7 +54,7 @@ def test_neither_the_engine_nor_the_order_of_rows_matters(first_run, new_shop, k
     first, second = first_run(kind)[0], new_shop(engine)
     simulated(second, kind, lambda rows: rows.sample(frac=1, random_state=0))
     assert_same_estimates(first.read("estimates"), second.read("estimates"))
-    details = [table.name for table in of_kinds if table.name.startswith(kind.split("_")[0])]
+    details = [table.name for table in of_kinds if len(first.read(table.name))]
     for view in ("exclusions", "checks", "series", *details):
         tables = [shop.read(view).drop(columns="run_id") for shop in (first, second)]
         order = [*tables[0].select_dtypes(exclude="float"), *tables[0].select_dtypes("float")]

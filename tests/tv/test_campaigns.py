@@ -81,6 +81,32 @@ def test_a_day_missing_from_the_viewing_blocks_the_study(shop):
     assert "no rows from 2026-03-10 to 2026-03-10" in shop.outcomes["spring_tv"].reason
 
 
+def test_turnover_and_a_renamed_network_do_not_deflate_the_return(shop):
+    file = simulated(shop, World()).folder / "data/tv_viewing.parquet"
+    study = shop.settings["studies"]["spring_tv"]
+    del study["panel"]
+    shop.settings["studies"]["mapped"] = study | {
+        "campaign_id": "spring_tv",
+        "networks": {"Arts HD": "Arts"},
+    }
+    shop.settings["studies"]["delayed"] = shop.settings["studies"]["mapped"] | {
+        "feed_delay_hours": {"west": 3}
+    }
+    viewing = pd.read_parquet(file)
+    leavers = viewing[viewing.started_at < "2026-02-25"].assign(
+        unit_id=lambda x: "left" + x.unit_id
+    )
+    viewing.loc[(viewing.network == "Arts") & (viewing.started_at > "2026-03-01"), "network"] += (
+        " HD"
+    )
+    pd.concat([viewing, leavers]).to_parquet(file)
+    shop.run(LAST_DAY)
+    assert "match no viewing at the time: 'ARTS'" in shop.outcomes["spring_tv"].reason
+    assert "the feed 'west', which no viewing has" in shop.outcomes["delayed"].reason
+    reach = one(shop.read("tv_reach"), study="mapped", segment="all")
+    assert reach.reach == pytest.approx(reach.households / World().households, rel=0.06)
+
+
 def test_the_headline_removes_the_bias_that_the_other_methods_keep():
     runs = [by_hand(World(), seed) for seed in range(200, 230)]
     errors = pd.DataFrame(

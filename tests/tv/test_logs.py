@@ -13,8 +13,9 @@ SPOTS = """spot_id,campaign_id,network,aired_at,duration_seconds,cost,feed
 s1,tv,ABC,2026-03-11 16:32:00,30,50,
 s1,tv,ABC,2026-03-11 16:32:00,30,50,
 s2,tv,Night-Owl,2026-03-11 25:30:00,30,30,east
-s3,tv,Fox Sports,2026-03-11 02:30:00,30,20,
+s3,tv,Fox Sports,2026-03-11 02:30:00,30,25,
 s4,tv,Nowhere,2026-03-11 12:00:00,30,5,
+s3,tv,Fox Sports,2026-03-11 02:30:00,30,-5,
 s5,other,ABC,2026-03-11 12:00:00,30,999,
 """
 WEDNESDAYS = [date(2026, 3, 11) - timedelta(7 * week) for week in range(1, 13)]
@@ -103,7 +104,7 @@ def test_a_campaign_by_hand(new_shop, engine):
     baseline = (10 * 5 / 7 + 40 / 11) / (5 / 7 + 1 / 11)
     assert ipw.estimate == pytest.approx(300 / 6 - baseline)
     assert "propensity of 1 are trimmed: 1" in ipw.reason
-    assert "1 spots costing 5 match no viewing: 'Nowhere'" in ipw.reason
+    assert "1 spots costing 5 match no viewing at the time: 'Nowhere'" in ipw.reason
     # 13 households' viewing counts, and the three spots that match it cost 100.
     roas = one(rows, metric="revenue", method="ipw", estimand="roas")
     assert roas.estimate == pytest.approx(ipw.estimate * 6 * 28 / 13 / 100)
@@ -115,7 +116,7 @@ def test_a_campaign_by_hand(new_shop, engine):
 
     fates = shop.read("exclusions").set_index(["source", "reason"]).n_rows
     assert fates["spots"].to_dict() == {
-        "included": 3,
+        "included": 4,
         "repeated": 1,
         "unmatched_network": 1,
         "other_campaign": 1,
@@ -123,7 +124,7 @@ def test_a_campaign_by_hand(new_shop, engine):
     assert (fates["viewing", "capped"], fates["viewing", "late_playback"]) == (1, 1)
     assert fates["sales"].to_dict() == {"included": 6, "outside_dates": 1, "outside_panel": 1}
     reach = one(shop.read("tv_reach"), segment="all")
-    assert (reach.spend, reach.households, reach.frequency) == (100, 6, 1)
+    assert (reach.spots, reach.spend, reach.households, reach.frequency) == (3, 100, 6, 1)
 
 
 @pytest.mark.parametrize("engine", SERVERS)

@@ -86,6 +86,15 @@ def test_intervals_cover_where_only_the_weights_model_is_right():
     assert covered[["ipw", "calibrated"]].between(0.925, 0.98).all()
 
 
+def test_rare_conversions_give_no_false_lift():
+    def upper_tail(seed):
+        frame = confounded(seed)
+        frame["y"] = np.random.default_rng(seed + 1000).random(len(frame)) < 0.004 * frame.b
+        return by_method(frame).ci_lower["calibrated"] > 0
+
+    assert np.mean([upper_tail(seed) for seed in range(300)]) < 0.04
+
+
 @given(st.integers(0, 1000), st.floats(-6, 6), st.floats(-1e6, 1e6))
 def test_order_units_and_redundant_columns_change_nothing(seed, power, shift):
     frame = confounded(seed, 600)

@@ -15,8 +15,10 @@ from measurement.warehouse.base import Warehouse
 
 DIMENSIONS = ("network", "daypart", "creative")
 MOST_SEGMENTS = 20
+# A regular viewer would watch so many hours in the campaign. A few are away in any case.
+_REGULAR_HOURS, _DAYS_TO_TELL, _FEWEST_GONE, _USUALLY_AWAY = 5, 7, 20, 0.03
 _AIRING = """source_key airing_key place network network_key feed creative daypart cost costs_differ
-has_network is_matched""".split()
+aired_us has_network is_matched""".split()
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Campaign:
     # Households by status and number of impressions.
     households: Counter[tuple[str, int]]
     panel_size: int
+    # The share of the panel that had stopped reporting, and is not in its size.
+    gone: float
 
     def count(self, status: str) -> int:
         return sum(n for (own, _), n in self.households.items() if own == status)
@@ -78,7 +82,21 @@ def read_campaign(study: Study, warehouse: Warehouse) -> Campaign:
             f"select count(*) from {warehouse.marts}.unit_attributes where rows_{key_of(panel)} > 0"
         ).rows
     channels = frame("source_key network network_key feed fate n_rows".split(), "tv_channels")
-    return Campaign(rows, airings, channels, households, size)
+    gone = _share_gone(study, warehouse)
+    return Campaign(rows, airings, channels, households, round(size * (1 - gone)), gone)
+
+
+def _share_gone(study: Study, warehouse: Warehouse) -> float:
+    """A light viewer's silence says nothing, so the rate among regular viewers stands for all."""
+    spec = spec_of(study)
+    days = (min(study.as_of, spec.end) - spec.start).days + 1
+    ((regular, silent),) = warehouse.execute(
+        "select count(*), count(case when during_hours = 0 then 1 end) "
+        f"from {own_rows(study, warehouse, 'tv_households')} as own "
+        f"where before_hours * {days} >= {_REGULAR_HOURS * spec.history_days}"
+    ).rows
+    is_plain = days >= _DAYS_TO_TELL and silent >= max(_FEWEST_GONE, _USUALLY_AWAY * regular)
+    return float(silent / regular) if is_plain and silent < regular else 0.0
 
 
 def _segments(airings: pd.DataFrame, dimension: str) -> "pd.Series[Any]":

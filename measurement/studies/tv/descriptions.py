@@ -77,7 +77,7 @@ def reach(campaign: Campaign, impressions: dict[str, Floats]) -> pa.Table:
         return {
             "segment": segment,
             "is_matched": bool(own["is_matched"].all()),
-            "spots": len(own),
+            "spots": int((~(own["cost"] < 0)).sum()),
             "spend": float(own["cost"].sum()),
             "impressions": seen,
             "households": reached,

@@ -15,9 +15,11 @@ from measurement.studies.spec import Period
 from measurement.studies.tv.campaign import Campaign, own_rows
 from measurement.studies.tv.comparison import diagnostic
 from measurement.studies.tv.plan import spec_of
+from measurement.studies.tv.spec import bare
 from measurement.warehouse.base import Warehouse
 
 _NAMES_SHOWN = 5
+_TIMES = {"tv_spots": "aired_at", "tv_viewing": "started_at"}
 
 
 def source_checks(feeds: Feeds, campaign: Campaign, warehouse: Warehouse) -> Iterator[Diagnostic]:
@@ -55,26 +57,79 @@ def unmatched(campaign: Campaign) -> str:
         campaign.airings[~campaign.airings["is_matched"]],
         set(campaign.channels["network"]),
     )
-    names = lost["network"].where(~lost["has_network"], lost["network"] + ", feed " + lost["feed"])
+    names = lost["network"].where(
+        ~lost["has_network"], lost["network"] + ", feed " + lost["feed"].fillna("").astype(str)
+    )
     shown = sorted(set(names))[:_NAMES_SHOWN]
     strangers = sorted(lost["network"][~lost["has_network"]])
-    hint = suggest(strangers[0], known) if strangers else ""
+    hint = suggest(strangers[0], known - {strangers[0]}) if strangers else ""
     return (
-        f"{len(lost):,} spots costing {lost['cost'].sum():,.0f} match no viewing: "
+        f"{len(lost):,} spots costing {lost['cost'].sum():,.0f} match no viewing at the time: "
         f"{'; '.join(map(repr, shown))}. {hint if hint.startswith('Did') else ''}"
     ).strip()
+
+
+def doubts(feeds: Feeds, campaign: Campaign) -> Iterator[str]:
+    """What a reader should know of the logs, though it does not stop the study."""
+    study, matched = feeds.study, campaign.matched
+    if len(matched) < len(campaign.airings):
+        yield f"{unmatched(campaign)} They and their cost are left out."
+    if unpriced := int(matched["cost"].isna().sum()):
+        yield f"{unpriced:,} spots have no cost, and count as free."
+    if campaign.gone:
+        yield (
+            f"{campaign.gone:.0%} of the regular viewers are silent throughout the campaign, so "
+            "that share of the panel is taken to have left it."
+        )
+    if twins := int(
+        matched.duplicated(["network_key", "feed", "aired_us", "creative", "cost"]).sum()
+    ):
+        yield f"{twins:,} spots differ from another only in their id, and count as well."
+    spec = spec_of(study)
+    name, read = spec.campaign_id or study.name, Period(spec.history_start, spec.last_day)
+    near = sum(log.profile.about(name).during(read).usable for log in feeds.logs("tv_spots"))
+    if (outside := near - len(campaign.rows)) > 0:
+        yield (
+            f"{outside:,} of its spots aired in the history or after `end`. Their cost is left out, "
+            "though they may have moved the outcomes."
+        )
+
+
+def unzoned(study: Study) -> str | None:
+    """Logs whose clocks disagree show no effect, however well the campaign worked."""
+    sources = study.config.sources
+    zones = {name: sources[name].timezone for role in _TIMES for name in study.bound(role)}
+    silent = [
+        name
+        for role, field in _TIMES.items()
+        for name, binding in study.bound(role).items()
+        if not zones[name] and binding.columns[field].storage not in ("instant", "integer")
+    ]
+    if not silent or not set(zones.values()) - {None, "UTC"}:
+        return None
+    return (
+        f"Times with no offset in {silent[0]} are read as UTC. If they are not, set its `timezone`."
+    )
 
 
 def _spot_checks(feeds: Feeds, campaign: Campaign) -> Iterator[Diagnostic]:
     airings = campaign.airings
     for log in feeds.logs("tv_spots"):
         own = airings[airings["source_key"] == key_of(log.name)]
-        what = "spots have no cost, or a negative one"
-        priced = int((own["cost"] >= 0).sum())
-        yield log.gaps("missing_costs", len(own) - priced, len(own), what, assumption=SPEND)
+        unpriced = int(own["cost"].isna().sum())
+        yield log.gaps("missing_costs", unpriced, len(own), "spots have no cost", assumption=SPEND)
         conflicts = int(own["costs_differ"].fillna(False).sum())
         detail = f"{conflicts:,} spots are repeated with other costs. Keep one, or map `loaded_at`."
         yield log.diagnostic("conflicting_costs", conflicts, detail, assumption=SPEND)
+    for feed in spec_of(feeds.study).feed_delay_hours:
+        known = set(campaign.channels["feed"]) - {""}
+        yield diagnostic(
+            check="feed_occurs",
+            subject=feed,
+            observed=sum(bare(name) == bare(feed) for name in known),
+            detail=f"`feed_delay_hours` names the feed {feed!r}, which no viewing has. Give the "
+            f"viewing a `feed`, or the study a `feed_column`. {suggest(feed, known)}",
+        )
     lost = ~airings["is_matched"]
     costs = airings["cost"].fillna(0).clip(lower=0)
     yield diagnostic(

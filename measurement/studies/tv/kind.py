@@ -13,7 +13,7 @@ from measurement.studies.feeds import Feeds
 from measurement.studies.findings import ALL, Estimate
 from measurement.studies.kind import Gathered, Kind, Names, Study
 from measurement.studies.tv import health
-from measurement.studies.tv.campaign import Campaign, read_campaign
+from measurement.studies.tv.campaign import read_campaign
 from measurement.studies.tv.comparison import (
     EFFECT,
     HEADLINE,
@@ -73,8 +73,10 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         sample = households.sample()
         comparison = compare(sample, name, Looks(1 - spec.confidence))
         percentiles, alike = viewing_percentiles(households, comparison)
+        doubts = list(health.doubts(feeds, campaign))
         effects = [
-            _noted(row, campaign, row.metric in sample.placebos) for row in comparison.estimates
+            _noted(row, doubts, row.metric in sample.placebos, health.unzoned(study))
+            for row in comparison.estimates
         ]
         found += [*comparison.diagnostics, *alike]
         shares, impressions = shares | dict(sample.segments), households.impressions
@@ -96,12 +98,11 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     )
 
 
-def _noted(row: Estimate, campaign: Campaign, has_placebo: bool) -> Estimate:
-    doubts = [] if has_placebo or row.method != HEADLINE else [_NO_PLACEBO]
-    if len(campaign.matched) < len(campaign.airings):
-        doubts.append(f"{health.unmatched(campaign)} They and their cost are left out.")
-    if unpriced := int(campaign.matched["cost"].isna().sum()):
-        doubts.append(f"{unpriced:,} spots have no cost, and count as free.")
+def _noted(row: Estimate, doubts: list[str], has_placebo: bool, zones: str | None) -> Estimate:
+    if row.method == HEADLINE and not has_placebo:
+        doubts = [*doubts, _NO_PLACEBO]
+    if zones and row.segment == ALL and (row.numbers.ci_lower or 0) <= 0:
+        doubts = [*doubts, zones]
     if not doubts or not row.published:
         return row
     return replace(row, status="warning", reasons=(*doubts, *row.reasons))

@@ -9,7 +9,7 @@ from measurement.studies.numbers import SPEND, against_spend, scaled
 
 _SPLIT = (
     "A household's effect is split equally among its impressions, so the totals of a dimension "
-    "add up to the campaign's."
+    "add up to the campaign's. Segments that share an audience are pulled toward each other."
 )
 _NO_UNIVERSE = (
     "Spend covers every household, and the outcomes only the panel. Set `universe` to the number "

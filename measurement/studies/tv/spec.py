@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from measurement.config.project import Config
 
 
+def bare(name: str) -> str:
+    """A network's or feed's name as the marts compare it."""
+    return name.lower().translate(dict.fromkeys(b" -_."))
+
+
 class Spec(EventsSpec):
     campaign_id: Name | None = None
     start: Day
@@ -38,7 +43,7 @@ class Spec(EventsSpec):
             raise ValueError("A campaign can last at most two years. Split it.")
         for key in ("networks", "feed_delay_hours"):
             names = getattr(self, key)
-            if len({name.lower().translate(dict.fromkeys(b" -_.")) for name in names}) < len(names):
+            if len({bare(name) for name in names}) < len(names):
                 raise ValueError(f"`{key}` has one name twice, in different spellings.")
         return self
 
@@ -67,8 +72,9 @@ class Spec(EventsSpec):
 
     def period(self, role: str, as_of: date) -> Period:
         # A session may run into the history from the evening before.
-        firsts = {"tv_spots": self.start, "tv_viewing": self.history_start - timedelta(1)}
-        return Period(firsts.get(role, self.history_start), min(as_of, self.last_day))
+        return Period(
+            self.history_start - timedelta(role == "tv_viewing"), min(as_of, self.last_day)
+        )
 
     def is_over(self, as_of: date) -> bool:
         return as_of >= self.last_day

@@ -6,6 +6,7 @@ with own as (
     select
         studies.study_key, studies.version,
         spots.source_key, spots.spot_id, spots.creative, spots.cost, spots.loaded_at_us,
+        coalesce(spots.cost < 0, false) as is_credit,
         coalesce(aliases.viewed, spots.network) as network,
         {{ name_key('coalesce(aliases.viewed, spots.network)') }} as network_key,
         case when spots.feed is null then 0 else {{ name_key('spots.feed') }} end as feed_key,
@@ -31,7 +32,7 @@ with own as (
 ranked as (
     select
         *,
-        {% set airing = 'study_key, spot_id, network_key, feed_key, aired_us' %}
+        {% set airing = 'study_key, spot_id, network_key, feed_key, aired_us, is_credit' %}
         {{ fingerprint([airing]) }} as airing_key,
         {{ whole_hours('aired_us') }} as hour,
         row_number() over (
@@ -44,6 +45,18 @@ ranked as (
     where aired_us >= 0 and aired_us < flight_us
 ),
 
+-- A busy network's viewing may begin or end, as when it is renamed.
+networks as (
+    select
+        study_key, network_key,
+        sum(n_rows) >= 200 as is_busy,
+        min(first_us) - 86400000000 as first_us,
+        max(last_us) + 86400000000 as last_us
+    from {{ ref('tv_channels') }}
+    where fate in ('included', 'capped')
+    group by study_key, network_key
+),
+
 channels as (
     select distinct study_key, network_key, feed_key
     from {{ ref('tv_channels') }}
@@ -52,7 +65,7 @@ channels as (
 
 select
     ranked.study_key, ranked.version, source_key, airing_key, place, spot_id, network,
-    ranked.network_key, feed, ranked.feed_key, creative, cost, costs_differ, aired_us, needed_us,
+    ranked.network_key, feed, ranked.feed_key, creative, cost, is_credit, costs_differ, aired_us, needed_us,
     ranked.hour, hours.slot, hours.daypart, hours.history_hours, hours.all_hours,
     networks.network_key is not null as has_network,
     networks.network_key is not null and (ranked.feed_key = 0 or channels.feed_key is not null)
@@ -60,8 +73,10 @@ select
 from ranked
 inner join {{ source('config', 'config_tv_hours') }} as hours
     on hours.study_key = ranked.study_key and hours.hour = ranked.hour
-left join (select distinct study_key, network_key from channels) as networks
-    on networks.study_key = ranked.study_key and networks.network_key = ranked.network_key
+left join networks
+    on networks.study_key = ranked.study_key
+    and networks.network_key = ranked.network_key
+    and (not networks.is_busy or ranked.aired_us between networks.first_us and networks.last_us)
 left join channels
     on channels.study_key = ranked.study_key
     and channels.network_key = ranked.network_key

@@ -2,7 +2,8 @@
 {{ by_study_version() }}
 
 with counted as (
-    select study_key, version, source_key, network, feed, fate, count(*) as n_rows
+    select study_key, version, source_key, network, feed, fate, count(*) as n_rows,
+        min(from_us - start_us) as first_us, max(until_us - start_us) as last_us
     from ({{ tv_viewing_rows(layout()) }}) as viewing
     where fate is not null
     group by study_key, version, source_key, network, feed, fate
@@ -10,10 +11,13 @@ with counted as (
 
 select
     counted.*,
-    {{ name_key('counted.network') }} as network_key,
+    {{ name_key('coalesce(aliases.viewed, counted.network)') }} as network_key,
     case when counted.feed = '' then 0 else {{ name_key('counted.feed') }} end as feed_key,
     coalesce(delays.delay_us, 0) as delay_us
 from counted
+left join {{ source('config', 'config_tv_networks') }} as aliases
+    on aliases.study_key = counted.study_key
+    and {{ name_key('aliases.logged') }} = {{ name_key('counted.network') }}
 left join {{ source('config', 'config_tv_feeds') }} as delays
     on delays.study_key = counted.study_key
     and {{ name_key('delays.feed') }} = {{ name_key('counted.feed') }}

@@ -24,6 +24,7 @@ seen as (
         and airings.network_key = pieces.network_key
         and airings.hour = pieces.hour
     where airings.place = 1
+        and not airings.is_credit
         and airings.feed_key in (0, pieces.feed_key)
         and pieces.from_us < airings.aired_us + airings.needed_us
         and pieces.until_us > airings.aired_us

@@ -4,7 +4,7 @@
 {% set double = type_double() %}
 
 with airings as (
-    select * from {{ ref('tv_airings') }} where place = 1
+    select * from {{ ref('tv_airings') }} where place = 1 and not is_credit
 ),
 
 -- A spot with no feed airs on all of them.

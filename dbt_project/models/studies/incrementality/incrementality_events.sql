@@ -1,0 +1,18 @@
+-- Grain: one study and event of a unit that had an opportunity, from four weeks before the start.
+{{ by_study_version() }}
+
+select
+    studies.study_key, studies.version, events.source_key, events.unit_id, events.event_id,
+    names.slot, names.event_key,
+    events.occurred_at_us - studies.start_us as time_us,
+    coalesce(events.value, 0) as value
+from {{ ref('stg_distinct_events') }} as events
+inner join {{ source('config', 'config_incrementality_events') }} as names on names.event = events.event
+inner join ({{ studies_to_build('config_incrementality') }}) as studies
+    on studies.study_key = names.study_key
+where events.occurred_at_us >= studies.history_us
+    and events.occurred_at_us < studies.stop_us
+    and exists (
+        select 1 from {{ ref('incrementality_opportunities') }} as bids
+        where bids.study_key = studies.study_key and bids.unit_id = events.unit_id and bids.is_valid
+    )

@@ -1,0 +1,1 @@
+"""What each ad impression caused, from bids that were withheld at random."""

@@ -1,0 +1,64 @@
+"""The incrementality study, as the pipeline sees it."""
+
+from collections import Counter
+from dataclasses import replace
+
+from measurement.checks.suites import share_budget
+from measurement.sources.profiles import Profile
+from measurement.studies.details import Findings
+from measurement.studies.feeds import Feeds
+from measurement.studies.incrementality import health, methods
+from measurement.studies.incrementality.analysis import EFFECT, analyse, like_row, with_returns
+from measurement.studies.incrementality.export import exporter
+from measurement.studies.incrementality.marts import Marts
+from measurement.studies.incrementality.plan import plan, spec_of
+from measurement.studies.incrementality.simulator import simulate
+from measurement.studies.kind import Gathered, Kind, Names, Study
+from measurement.warehouse.base import Warehouse
+
+
+def names(study: Study) -> Names:
+    topics = study.config.needs(study.name).topics
+    campaign = topics["bids"] if spec_of(study).start <= study.as_of else set()
+    return {("bids", "campaign_id"): campaign, ("events", "event"): topics["events"]}
+
+
+def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
+    spec, feeds, marts = spec_of(study), Feeds(study, profiles), Marts(study, warehouse)
+    bids, events = marts.bid_counts(), marts.event_counts()
+    counts = sum(bids.values(), Counter[str]())
+    found = list(health.source_checks(feeds, bids, events)) if spec.start <= study.as_of else []
+    if spec.is_over(study.as_of):
+        detail = (
+            f"It has {counts['withheld']:,} withheld bids and {counts['impressions']:,} wins. "
+            "Check its dates, and that the log has the bids that were not submitted."
+        )
+        least = min(counts["withheld"], counts["impressions"])
+        found.append(methods.diagnostic(check="both_arms", observed=least, detail=detail))
+    if counts["withheld"] and counts["impressions"]:
+        conversions = Counter[int]()
+        for _, key, _, rows in events:
+            conversions[key] += rows
+        findings = analyse(study, marts, counts, conversions, found)
+    else:
+        waiting = replace(like_row(study, ""), reasons=("It needs both wins and withheld bids.",))
+        blanks = (methods.blank_rows(replace(waiting, metric=name)) for name in spec.metrics)
+        findings = Findings(
+            [e for rows in blanks for row in rows for e in with_returns(study, row, 0, 0)]
+        )
+    checks = share_budget("incrementality", found, spec.false_alarm_budget)
+    return Gathered(findings, checks, health.exclusions(feeds, bids, events))
+
+
+KIND = Kind(
+    evidence="randomised",
+    placeholder=(EFFECT, "gmm"),
+    inputs_type=Findings,
+    verify=lambda study: study.require_attributes("bids"),
+    names=names,
+    plan=plan,
+    gather=gather,
+    estimate=lambda findings: findings,
+    simulate=simulate,
+    exporter=exporter,
+)

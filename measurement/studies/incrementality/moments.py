@@ -1,0 +1,170 @@
+"""One pass over a batch of units, for the sums that every estimator needs.
+
+Each opportunity gives an instrument: whether its bid was submitted, less the chance of that, times
+the chance of winning. It is set against the conversions and the ad stock in windows that follow.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from measurement.clock import DAY, HOUR
+from measurement.stats.moments import Floats, Sums
+from measurement.stats.streams import Instants, Integers, Stock, add_products
+from measurement.studies.incrementality.ad_stock import ad_stock
+from measurement.studies.incrementality.design import Design
+from measurement.studies.incrementality.spec import HISTORY_DAYS
+from measurement.studies.incrementality.timeline import CLUSTERS, Timeline
+
+
+@dataclass(frozen=True)
+class Moments(Sums):
+    # By window, cluster and instrument: products with the outcomes, ad stocks and controls. The
+    # instruments are one for each feature, and then one that ignores the chance of winning.
+    instruments: Floats
+    # The same for the plain holdout comparison, which runs to the study's end.
+    holdout: Floats
+    # By window, with the holdout's last: the controls' products with the same columns.
+    controls: Floats
+    instrument_gram: Floats
+    # By cluster: products of the ad stocks and baseline terms, with the outcomes and themselves.
+    plain: Floats
+    # By cluster, for the checks: the instruments, and the first of them times earlier conversions.
+    imbalance: Floats
+    earlier: Floats
+    # Units; units in both arms; pairs of a unit's bids in different arms, and those expected.
+    arms: Floats
+    # By segment and then by day, the impressions' cost, features, and features still to deliver.
+    impressions: Floats
+
+
+class Windows:
+    """What followed each opportunity, and what could foretell it."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline, self.ads, design = timeline, ad_stock(timeline), timeline.design
+        self.conversions = [timeline.conversions(n)[:2] for n in range(len(design.outcomes))]
+        self._totals = [Stock.of(*each) for each in self.conversions]
+        self._begun = self._so_far(timeline.bids)
+        self.surprise = timeline.of_bids("submitted") - timeline.of_bids("submit_probability")
+        self.ghosts = timeline.ghost_features * timeline.chances[:, None]
+
+    def _so_far(self, instants: Instants) -> Floats:
+        outcomes = [total.at(instants)[:, 0] for total in self._totals]
+        return np.hstack([*outcomes, self.ads.delivered(instants)])
+
+    @cached_property
+    def bids_before(self) -> Floats:
+        bids = self.timeline.bids
+        return bids.spans(bids, -self.timeline.design.stop, -1)[1].astype(float)
+
+    @cached_property
+    def history(self) -> Floats:
+        """Each outcome's conversions, up to the last instant that the holdout cannot have moved."""
+        bids, design = self.timeline.bids, self.timeline.design
+        if design.by_unit:
+            bids = bids.at(bids.times[np.searchsorted(bids.units, bids.units)])
+        dawn = -design.stop - (HISTORY_DAYS + 1) * DAY
+        counts = np.column_stack([bids.spans(own, dawn, 0)[1] for own, _ in self.conversions])
+        return np.asarray(counts / (bids.times[:, None] / DAY + HISTORY_DAYS))
+
+    @cached_property
+    def controls(self) -> Floats:
+        """Only the opportunities so far count. Later ones may have been lost to this very ad, if it
+        brought a conversion that stopped the targeting."""
+        bids = self.timeline.bids
+        pace = self.bids_before / (bids.times / DAY + 1)
+        baseline = self.timeline.baseline_terms(bids)
+        return np.column_stack([baseline, self.ghosts, pace, self.history])
+
+    def following(self, window: int) -> tuple[Floats, Floats]:
+        """Each window's hours; and its outcomes, ad stocks, and controls times those hours."""
+        bids = self.timeline.bids
+        ends = np.minimum(bids.times + window, self.timeline.design.stop)
+        hours, width = (ends - bids.times) / HOUR, self._begun.shape[1]
+        cells = np.empty((len(bids), width + self.controls.shape[1]))
+        np.subtract(self._so_far(bids.at(ends)), self._begun, out=cells[:, :width])
+        np.multiply(self.controls, hours[:, None], out=cells[:, width:])
+        return hours, cells
+
+
+def summarise(design: Design, rows: pa.Table) -> Moments:
+    timeline = Timeline(rows, design)
+    windows, bids = Windows(timeline), timeline.bids
+    clusters, controls = timeline.clusters[bids.units], windows.controls
+
+    def by_cluster(left: Floats, right: Floats, groups: Integers = clusters) -> Floats:
+        sums = np.zeros((CLUSTERS, left.shape[1], right.shape[1]))
+        add_products(sums, groups, np.ascontiguousarray(left), np.ascontiguousarray(right))
+        return sums
+
+    chance = timeline.of_bids("submit_probability")
+    instruments = np.column_stack([windows.ghosts, np.ones(len(bids))]) * windows.surprise[:, None]
+    products, fitted, grams = [], [], []
+    for window in design.windows:
+        hours, cells = windows.following(window)
+        products.append(by_cluster(instruments, cells))
+        fitted.append(controls.T @ cells)
+        grams.append(instruments.T * hours @ instruments)
+    # Where units are randomised, only their first opportunity is sure to be alike in both arms.
+    draws = _first_share(bids) if design.by_unit else np.ones(len(bids))
+    _, cells = windows.following(design.stop)
+    odds = np.divide(draws * windows.surprise, 1 - chance, out=0 * chance, where=chance < 1)
+    fitted.append(controls.T * draws @ cells)
+
+    gram = windows.ads.gram()
+    outcomes = []
+    for instants, values in windows.conversions:
+        inside = instants[instants.times >= 0]
+        terms = np.hstack([windows.ads.rate(inside), timeline.baseline_terms(inside)])
+        worth = values[instants.times >= 0, None]
+        outcomes.append(by_cluster(terms, worth, timeline.clusters[inside.units]))
+    recent = windows.history
+    if not design.by_unit:
+        spans = (bids.spans(own, -design.windows[-1], 0) for own, _ in windows.conversions)
+        recent = np.column_stack([counts for _, counts in spans]).astype(float)
+    weighted = np.column_stack([instruments[:, 0], timeline.chances]) * draws[:, None]
+    return Moments(
+        instruments=np.array(products),
+        holdout=by_cluster(odds[:, None], cells),
+        controls=np.array(fitted),
+        instrument_gram=np.array(grams),
+        plain=np.concatenate([*outcomes, gram], axis=2),
+        imbalance=by_cluster(draws[:, None], instruments)[:, 0],
+        earlier=by_cluster(weighted, np.column_stack([recent, np.ones(len(bids))])),
+        arms=_arms(timeline),
+        impressions=_impressions(timeline),
+    )
+
+
+def _first_share(bids: Instants) -> Floats:
+    """One for each unit, shared among the opportunities at its first instant."""
+    is_first = bids.times == bids.times[np.searchsorted(bids.units, bids.units)]
+    return np.asarray(is_first / np.bincount(bids.units, is_first)[bids.units])
+
+
+def _arms(timeline: Timeline) -> Floats:
+    units, submitted = timeline.bids.units, timeline.of_bids("submitted").astype(float)
+    chance = timeline.of_bids("submit_probability")
+    sent, held, due, due_held = (
+        np.bincount(units, each) for each in (submitted, 1 - submitted, chance, 1 - chance)
+    )
+    # Pairs of a unit's bids, each weighted so that a busy unit does not outweigh the rest.
+    weight = 1 / np.maximum(sent + held, 1)
+    expected = due * due_held - np.bincount(units, chance * (1 - chance))
+    return np.array(
+        [len(sent), np.count_nonzero(sent * held), sent * held @ weight, expected @ weight]
+    )
+
+
+def _impressions(timeline: Timeline) -> Floats:
+    design, features = timeline.design, timeline.features[timeline.won]
+    left = design.remaining(design.stop - timeline.impressions.times)
+    to_come = (left[:, :, None] * features[:, None]).reshape(
+        len(left), left.shape[1] * features.shape[1]
+    )
+    return timeline.by_segment_and_day(
+        np.column_stack([timeline.of_bids("value")[timeline.won], features, to_come])
+    )
