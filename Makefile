@@ -23,10 +23,14 @@ benchmark: $(UV)
 	$(RUN) python benchmarks/daily.py
 	$(RUN) python benchmarks/weighted_effect.py
 	$(RUN) python benchmarks/tv.py
+	$(RUN) python benchmarks/instrumental_variables.py
+	$(RUN) python benchmarks/incrementality.py
+	$(RUN) python benchmarks/incrementality.py 2e6 20000
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py
 	$(RUN) python benchmarks/calibration_tv.py
+	$(RUN) python benchmarks/calibration_incrementality.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -1,7 +1,12 @@
 """Large logs with text ids, written as Parquet, and the projects that read them."""
 
+import sys
+import tempfile
+from pathlib import Path
+
 import duckdb
 import yaml
+from timing import timed
 
 METRICS = {
     "revenue": {"event": "purchase", "aggregate": "sum"},
@@ -53,3 +58,20 @@ def one_experiment(folder, count):
     write(folder / "events.parquet", events(count, count // 10, "2026-02-15", 35))
     write(folder / "assignments.parquet", assignments(count // 10, "test", "2026-03-01", 14))
     return {"test": STUDY | {"start": "2026-03-01", "end": "2026-03-14", "window_days": 7}}
+
+
+def run_study(title, logs, settings, days, folder=None, **sizes):
+    """Writes each role's log from its SQL, and times `measure run` as of each day in turn."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(folder or scratch)
+        for role, sql in logs.items():
+            duckdb.execute(
+                f"copy ({sql.format(folder=folder, **sizes)}) to '{folder / role}.parquet'"
+            )
+        sources = {role: {"role": role, "file": f"{role}.parquet"} for role in logs}
+        (folder / "measurement.yml").write_text(yaml.safe_dump({"sources": sources} | settings))
+        for day in days:
+            command = [sys.executable, "-m", "measurement", "run", "--as-of", day]
+            seconds, memory, _ = timed(command, folder)
+            print(f"{title}, as of {day}: {seconds:.1f} s, {memory:.1f} GB")
+            print((folder / "log.txt").read_text()[-3000:], file=sys.stderr)

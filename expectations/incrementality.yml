@@ -54,19 +54,19 @@ expectations:
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: submit_rate, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: submit_rate, budget_share: 0.2}
+    meta: {check: submit_rate, budget_share: 0.15}
 
   - description: Submitted and withheld bids are alike in their attributes and chance of winning.
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: arms_alike, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: arms_alike, budget_share: 0.2}
+    meta: {check: arms_alike, budget_share: 0.15}
 
   - description: Submitting a bid has no effect on conversions before it.
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: earlier_conversions, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: earlier_conversions, budget_share: 0.2}
+    meta: {check: earlier_conversions, budget_share: 0.15}
 
   - description: The instruments agree on the effect.
     type: expect_column_pair_values_a_to_be_greater_than_b
@@ -78,4 +78,10 @@ expectations:
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: holdout_lift, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: holdout_lift, budget_share: 0.2}
+    meta: {check: holdout_lift, budget_share: 0.05}
+
+  - description: No effect is left after the longest kernel has faded.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: effect_ends, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: effect_ends, budget_share: 0.3}

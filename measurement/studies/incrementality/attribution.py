@@ -13,7 +13,7 @@ from measurement.studies.details import Detail
 from measurement.studies.findings import ALL, Diagnostic, Estimate
 from measurement.studies.incrementality import credit, methods, wide
 from measurement.studies.incrementality.credit import Rule
-from measurement.studies.incrementality.model import Model
+from measurement.studies.incrementality.model import HOLDOUT, Model
 from measurement.studies.incrementality.streams import Streams
 
 CREDIT = "credit"
@@ -85,7 +85,7 @@ def credit_details(model: Model, rule: Rule, credits: Floats, start: date) -> It
 
 
 def test_rows(model: Model) -> Detail:
-    lift, variance, gap, spread = model.holdout
+    lift, variance, gap, spread = model.spare_moment(HOLDOUT)
     found = methods.tests(model.solution, model.design.segments)
     found += [
         {"test": name, "subject": ALL, "statistic": value, "std_error": float(np.sqrt(noise))}

@@ -88,7 +88,7 @@ class Credit:
         times = self.timeline.impressions.times[self.impression]
         last = np.searchsorted(self.conversion, self.conversion, side="right") - 1
         is_last = (times == times[last]).astype(float)
-        return is_last / self.by_conversion(is_last)[self.conversion]
+        return np.asarray(is_last / self.by_conversion(is_last)[self.conversion])
 
     @property
     def last_touch(self) -> Floats:

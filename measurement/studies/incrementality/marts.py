@@ -86,7 +86,7 @@ class Marts:
             by_unit=spec.randomised_by == "unit",
             kernel_shape=spec.kernel_shape,
             logged=[attribute for attribute, _, _ in surveyed],
-            repeat=round(spec.repeat_hours * HOUR) if spec.repeat_hours else None,
+            repeat=round(spec.repeats_within * HOUR) or None,
             retargeting=(slots.index(signal.event), round(signal.hours * HOUR)) if signal else None,
         )
         if spec.negatives or spec.kernel_shape != 1:

@@ -18,6 +18,7 @@ from measurement.studies.incrementality.methods import INSTRUMENTS, diagnostic
 from measurement.studies.incrementality.moments import Moments
 
 DRAWS = 200
+LONGER_WINDOW, HOLDOUT = 0, 1
 # Two readings of the effect that differ by less than this share are taken to agree.
 _AGREEMENT = 0.1
 _WAVES = 5
@@ -70,9 +71,9 @@ class Model:
 
     @cached_property
     def products(self) -> ByCluster:
-        """Rows: instruments, the holdout, and least squares. Columns: outcome and regressors."""
+        """Rows: instruments, spare ones, and least squares. Columns: outcome and regressors."""
         moments, count, terms = self.moments, len(self.design.outcomes), self.width + _WAVES
-        windows = zip([*moments.instruments, moments.holdout], self.adjustments, strict=True)
+        windows = zip([*moments.instruments, *moments.spare], self.adjustments, strict=True)
         causal = np.pad(
             np.hstack([own @ net for own, net in windows]), ((0, 0), (0, 0), (0, _WAVES))
         )
@@ -97,7 +98,7 @@ class Model:
         grams = self.moments.instrument_gram
         # Each window holds the shorter ones.
         gram = np.block([[grams[min(a, b)] for b in range(len(grams))] for a in range(len(grams))])
-        plain = range(len(gram) + 1, len(self.products.total))
+        plain = range(len(gram) + len(self.moments.spare), len(self.products.total))
         regressors = list(range(1, 1 + len(plain)))
         instruments = list(range(len(gram)))
         return Equation(0, regressors[: self.width], instruments, gram, list(plain), regressors)
@@ -119,10 +120,10 @@ class Model:
         sums = self.products.sums[:, self.solution.instruments, : 1 + self.width]
         return bootstrap(sums, self.fit, DRAWS, seed) @ self.contrasts.T
 
-    @cached_property
-    def holdout(self) -> tuple[float, float, float, float]:
-        """The plain holdout's lift and its variance; the model's gap from it and that variance."""
-        row, sums = len(self._equation.instruments), self.products.sums[:, :, : 1 + self.width]
+    def spare_moment(self, place: int) -> tuple[float, float, float, float]:
+        """The lift that it shows, the excess of that over the model's, and each one's variance."""
+        row = len(self._equation.instruments) + place
+        sums = self.products.sums[:, :, : 1 + self.width]
         misfits = sums @ np.r_[1, -self.fit.coefficients]
         influence = misfits[:, self.solution.instruments] @ self.fit.response.T
         gaps, lifts = misfits[:, row] - influence @ sums[:, row, 1:].sum(0), sums[:, row, 0]
@@ -139,7 +140,14 @@ class Model:
                 detail=detail,
             )
 
-        lift, _, gap, variance = self.holdout
+        lift, _, gap, variance = self.spare_moment(LONGER_WINDOW)
+        yield check(
+            "effect_ends",
+            tests.p_value(gap, variance, _AGREEMENT * abs(lift - gap)),
+            f"Ads still move {self.metric} after the kernels have faded. Add a longer one to "
+            "`kernel_hours`.",
+        )
+        lift, _, gap, variance = self.spare_moment(HOLDOUT)
         yield check(
             "holdout_lift",
             tests.p_value(gap, variance, _AGREEMENT * abs(lift - gap)),

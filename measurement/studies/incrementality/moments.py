@@ -18,15 +18,18 @@ from measurement.studies.incrementality.design import Design
 from measurement.studies.incrementality.spec import HISTORY_DAYS
 from measurement.studies.incrementality.timeline import CLUSTERS, Timeline
 
+_LONGER = 4
+
 
 @dataclass(frozen=True)
 class Moments(Sums):
     # By window, cluster and instrument: products with the outcomes, ad stocks and controls. The
     # instruments are one for each feature, and then one that ignores the chance of winning.
     instruments: Floats
-    # The same for the plain holdout comparison, which runs to the study's end.
-    holdout: Floats
-    # By window, with the holdout's last: the controls' products with the same columns.
+    # The same for two that only test the model: a longer window, and the plain holdout comparison,
+    # which runs to the study's end.
+    spare: Floats
+    # By window, those two last: the controls' products with the same columns.
     controls: Floats
     instrument_gram: Floats
     # By cluster: products of the ad stocks and baseline terms, with the outcomes and themselves.
@@ -108,6 +111,9 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
         products.append(by_cluster(instruments, cells))
         fitted.append(controls.T @ cells)
         grams.append(instruments.T * hours @ instruments)
+    _, cells = windows.following(_LONGER * design.windows[-1])
+    longer = by_cluster(instruments[:, :1], cells)
+    fitted.append(controls.T @ cells)
     # Where units are randomised, only their first opportunity is sure to be alike in both arms.
     draws = _first_share(bids) if design.by_unit else np.ones(len(bids))
     _, cells = windows.following(design.stop)
@@ -128,7 +134,7 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
     weighted = np.column_stack([instruments[:, 0], timeline.chances]) * draws[:, None]
     return Moments(
         instruments=np.array(products),
-        holdout=by_cluster(odds[:, None], cells),
+        spare=np.array([longer, by_cluster(odds[:, None], cells)]),
         controls=np.array(fitted),
         instrument_gram=np.array(grams),
         plain=np.concatenate([*outcomes, gram], axis=2),

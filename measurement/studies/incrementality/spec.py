@@ -36,7 +36,7 @@ class Spec(EventsSpec):
     kernel_shape: Annotated[float, Field(ge=1, le=10)] = 1
     negatives: Annotated[int, Field(ge=1, le=1000)] | None = None
     attributes: list[Name] = Field([], max_length=10)
-    repeat_hours: Hours | None = None
+    repeat_hours: Annotated[float, Field(ge=0, le=2400)] | None = None
     retargeting: Retargeting | None = None
 
     @model_validator(mode="after")
@@ -55,6 +55,13 @@ class Spec(EventsSpec):
     @property
     def last_day(self) -> date:
         return self.end + timedelta(self.window_days) if self.end else date.max
+
+    @property
+    def repeats_within(self) -> float:
+        """Randomised bids show what one more ad does. That is the average only if repeats are as
+        good as first ads, so by default they get an effect of their own."""
+        usual = 24 if self.randomised_by == "bid" else 0
+        return usual if self.repeat_hours is None else self.repeat_hours
 
     def all_events(self, config: "Config") -> list[str]:
         """An event's place here is its slot in the marts."""

@@ -76,7 +76,9 @@ def summarise(
 
 def residual_of(model: Model) -> Floats:
     """Turns the longest window's columns into what the model leaves unexplained."""
-    return np.asarray(model.adjustments[-2] @ np.r_[1, -model.fit.coefficients])
+    return np.asarray(
+        model.adjustments[len(model.design.windows) - 1] @ np.r_[1, -model.fit.coefficients]
+    )
 
 
 def values(found: Levels) -> tuple[Floats, Floats, Floats]:

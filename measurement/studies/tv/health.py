@@ -90,8 +90,8 @@ def doubts(feeds: Feeds, campaign: Campaign) -> Iterator[str]:
     near = sum(log.profile.about(name).during(read).usable for log in feeds.logs("tv_spots"))
     if (outside := near - len(campaign.rows)) > 0:
         yield (
-            f"{outside:,} of its spots aired in the history or after `end`. Their cost is left out, "
-            "though they may have moved the outcomes."
+            f"{outside:,} of its spots aired in the history or after `end`. Their cost is left "
+            "out, though they may have moved the outcomes."
         )
 
 
