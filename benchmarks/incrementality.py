@@ -10,14 +10,14 @@ import sys
 
 from workloads import run_study
 
-BIDS = """select *, submitted and random() < win_probability as won,
+BIDS = """select * exclude (luck), submitted and luck < win_probability as won,
         case when won then 0.004 * random() end as cost
     from (
         select 'o-' || range as opportunity_id, 'ads' as campaign_id,
             'user-' || cast(floor({n} / 20 * random() ^ 1.4) as int) as unit_id,
             timestamp '2026-03-01' + to_seconds(floor(28 * 86400 * random())) as occurred_at,
             random() < 0.8 as submitted, 0.8::double as submit_probability,
-            0.05 + 0.5 * random() as win_probability,
+            0.05 + 0.5 * random() as win_probability, random() as luck,
             ['banner', 'native', 'video'][1 + cast(floor(3 * random()) as int)] as format,
             'site-' || cast(floor({sites} * random() ^ 2) as int) as site
         from range({n})

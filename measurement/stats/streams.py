@@ -4,6 +4,7 @@ Times are integers, so no result depends on how the units were batched.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,37 +43,83 @@ def _accumulate(units: Integers, times: Integers, marks: Floats, rates: Floats) 
 
 
 @njit(cache=True, nogil=True)
-def _read(
-    units: Integers,
-    times: Integers,
-    levels: Floats,
-    rates: Floats,
-    at_units: Integers,
-    at: Integers,
-) -> Floats:
-    counts = _count_up_to(units, times, at_units, at)
-    found = np.zeros((len(at), levels.shape[1], levels.shape[2]))
+def _latest(units: Integers, times: Integers, at_units: Integers, at: Integers) -> Integers:
+    """The unit's last event up to each instant, or -1."""
+    found = _count_up_to(units, times, at_units, at)
     for row in range(len(at)):
-        last = counts[row] - 1
-        if last >= 0 and units[last] == at_units[row]:
-            for kernel, rate in enumerate(rates):
-                left = np.exp(-rate * (at[row] - times[last])) if rate else 1.0
-                for mark in range(levels.shape[2]):
-                    found[row, kernel, mark] = left * levels[last, kernel, mark]
+        last = found[row] - 1
+        found[row] = last if last >= 0 and units[last] == at_units[row] else -1
     return found
 
 
 @njit(cache=True, nogil=True)
+def _read(
+    latest: Integers, times: Integers, levels: Floats, rates: Floats, at: Integers, found: Floats
+) -> None:
+    marks = levels.shape[2]
+    for row in range(len(at)):
+        last = latest[row]
+        for kernel in range(len(rates) if last >= 0 else 0):
+            left = np.exp(rates[kernel] * (times[last] - at[row])) if rates[kernel] else 1.0
+            for mark in range(marks):
+                found[row, kernel, mark] = left * levels[last, kernel, mark]
+
+
+@njit(cache=True, nogil=True)
+def _read_decayed(
+    latest: Integers,
+    times: Integers,
+    levels: Floats,
+    totals: Floats,
+    rates: Floats,
+    at: Integers,
+    found: Floats,
+    offset: int,
+) -> None:
+    marks = levels.shape[2]
+    for row in range(len(at)):
+        last = latest[row]
+        for kernel in range(len(rates)):
+            left = np.exp(rates[kernel] * (times[last] - at[row])) if last >= 0 else 0.0
+            for mark in range(marks):
+                gone = totals[last, 0, mark] - left * levels[last, kernel, mark] if last >= 0 else 0
+                found[row, offset + kernel * marks + mark] = gone
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def add_products(totals: Floats, groups: Integers, left: Floats, right: Floats) -> None:
     """Adds each row's outer product to its group's total. Zeros on the left cost nothing."""
     for row in range(len(groups)):
+        group = groups[row]
         for place in range(left.shape[1]):
             factor = left[row, place]
             if factor != 0:
-                own = totals[groups[row], place]
-                cells = right[row]
-                for column in range(len(cells)):
-                    own[column] += factor * cells[column]
+                for column in range(right.shape[1]):
+                    totals[group, place, column] += factor * right[row, column]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_overlaps(
+    totals: Floats,
+    groups: Integers,
+    marks: Floats,
+    own: Floats,
+    level: Floats,
+    other: Floats,
+    spans: Floats,
+) -> None:
+    width = level.shape[2]
+    for row in range(len(groups)):
+        group = groups[row]
+        for kernel in range(own.shape[1]):
+            for second in range(other.shape[1]):
+                span = (1 - own[row, kernel] * other[row, second]) * spans[kernel, second]
+                for mark in range(marks.shape[1]):
+                    factor, place = span * marks[row, mark], kernel * marks.shape[1] + mark
+                    for column in range(width if factor != 0 else 0):
+                        totals[group, place, second * width + column] += (
+                            factor * level[row, second, column]
+                        )
 
 
 @njit(cache=True, nogil=True)
@@ -134,13 +181,28 @@ class Stock:
 
     def at(self, instants: Instants) -> Floats:
         """By instant, rate and mark. An event at that very time is included."""
-        events = self.events
-        return _read(
-            events.units, events.times, self.levels, self.rates, instants.units, instants.times
+        found = np.zeros((len(instants), *self.levels.shape[1:]))
+        _read(
+            self.latest(instants), self.events.times, self.levels, self.rates, instants.times, found
         )
+        return found
 
     def before(self, instants: Instants) -> Floats:
         return self.at(instants.at(instants.times - 1))
+
+    def latest(self, instants: Instants) -> Integers:
+        return _latest(self.events.units, self.events.times, instants.units, instants.times)
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return _accumulate(self.events.units, self.events.times, self.marks, np.zeros(1))
+
+    def write_decayed(self, instants: Instants, cells: Floats, offset: int) -> None:
+        """Writes how much has decayed so far, by rate and mark, into columns from `offset` on."""
+        latest, times = self.latest(instants), self.events.times
+        _read_decayed(
+            latest, times, self.levels, self._totals, self.rates, instants.times, cells, offset
+        )
 
 
 def overlap_from_later(
@@ -152,12 +214,13 @@ def overlap_from_later(
     Two decays that have both begun multiply to one, whose integral has a closed form. The result
     is by group of units, then by rate and mark of each stock.
     """
-    events, width = later.events, len(earlier.rates) * earlier.marks.shape[1]
-    level = (earlier.at(events) + earlier.before(events)) / 2
-    own, other = (np.exp(-np.outer(stop - events.times, each.rates)) for each in (later, earlier))
-    totals = np.zeros((len(later.rates), count, later.marks.shape[1], width))
-    for kernel, rate in enumerate(later.rates):
-        span = (1 - own[:, [kernel]] * other) / (rate + earlier.rates)
-        cells = (level * span[:, :, None]).reshape(len(events), width)
-        add_products(totals[kernel], groups[events.units], later.marks, cells)
-    return totals.transpose(1, 0, 2, 3).reshape(count, -1, width)
+    events = later.events
+    level = earlier.before(events)
+    # Only events of the same instant make the two differ.
+    tied = np.flatnonzero(events.spans(earlier.events, -1, 0)[1])
+    level[tied] = (level[tied] + earlier.at(events[tied])) / 2
+    own, other = (np.exp(np.outer(events.times - stop, each.rates)) for each in (later, earlier))
+    totals = np.zeros((count, *(len(s.rates) * s.marks.shape[1] for s in (later, earlier))))
+    spans = 1 / (later.rates[:, None] + earlier.rates)
+    _add_overlaps(totals, groups[events.units], later.marks, own, level, other, spans)
+    return totals

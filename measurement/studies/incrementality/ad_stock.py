@@ -18,17 +18,15 @@ class ClosedForm:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline, marks = timeline, timeline.features[timeline.won]
         self._stock = Stock.of(timeline.impressions, marks, 1 / timeline.design.scales)
-        self._shown = Stock.of(timeline.impressions, marks)
         self._hourly = np.repeat(self._stock.rates * HOUR, marks.shape[1])
 
     def rate(self, instants: Instants) -> Floats:
         """The share of the impressions' effect that comes in an hour, by kernel and feature."""
         return _flat(self._stock.before(instants)) * self._hourly
 
-    def delivered(self, instants: Instants) -> Floats:
-        """The integral of the rate so far."""
-        left = self._stock.at(instants)
-        return _flat(np.subtract(self._shown.at(instants), left, out=left))
+    def write_delivered(self, instants: Instants, cells: Floats, offset: int) -> None:
+        """Writes the integral of the rate so far into columns from `offset` on."""
+        self._stock.write_decayed(instants, cells, offset)
 
     def gram(self) -> Floats:
         """By cluster, the integrals over hours of the products of the rates and baseline terms."""
@@ -39,7 +37,8 @@ class ClosedForm:
             return overlap_from_later(later, earlier, timeline.clusters, CLUSTERS, stop) / HOUR
 
         units = np.bincount(timeline.clusters, minlength=CLUSTERS)[:, None, None]
-        with_ads, with_activity = self._with_waves(ads), self._with_waves(activity)
+        with_ads = self._with_waves(ads, timeline.waves[timeline.won])
+        with_activity = self._with_waves(activity, timeline.waves)
         none = [np.zeros((CLUSTERS, 5, each.shape[1])) for each in (with_ads, with_activity)]
         halves = np.block(
             [
@@ -51,9 +50,9 @@ class ClosedForm:
         scale = np.r_[self._hourly, np.ones(halves.shape[1] - len(self._hourly))]
         return np.asarray((halves + halves.transpose(0, 2, 1)) * np.outer(scale, scale))
 
-    def _with_waves(self, stock: Stock) -> Floats:
+    def _with_waves(self, stock: Stock, cycles: Floats) -> Floats:
         timeline, events, stop = self._timeline, stock.events, self._timeline.design.stop
-        own = np.hstack([waves(events.times), np.exp(-np.outer(stop - events.times, stock.rates))])
+        own = np.hstack([cycles, np.exp(-np.outer(stop - events.times, stock.rates))])
         sums = np.zeros((CLUSTERS, stock.marks.shape[1], own.shape[1]))
         add_products(sums, timeline.clusters[events.units], stock.marks, own)
         turns = 1j * np.r_[0, FREQUENCIES]
@@ -100,8 +99,8 @@ class Sampled:
         add_products(rates, own, densities, timeline.features[timeline.won][seen])
         return _flat(rates)
 
-    def delivered(self, instants: Instants) -> Floats:
-        return _flat(self._delivered.at(instants))
+    def write_delivered(self, instants: Instants, cells: Floats, offset: int) -> None:
+        cells[:, offset : offset + self._rates.shape[1]] = _flat(self._delivered.at(instants))
 
     def gram(self) -> Floats:
         terms = np.hstack([self._rates, self._timeline.baseline_terms(self._negatives)])

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numba import njit
 
 from measurement.clock import DAY, HOUR
 from measurement.stats.moments import Floats, Sums
@@ -50,13 +51,18 @@ class Windows:
         self.timeline, self.ads, design = timeline, ad_stock(timeline), timeline.design
         self.conversions = [timeline.conversions(n)[:2] for n in range(len(design.outcomes))]
         self._totals = [Stock.of(*each) for each in self.conversions]
-        self._begun = self._so_far(timeline.bids)
+        width = len(design.outcomes) + len(design.features) * len(design.kernel_hours)
+        self._begun = np.empty((len(timeline.bids), width))
+        self._write_so_far(timeline.bids, self._begun)
         self.surprise = timeline.of_bids("submitted") - timeline.of_bids("submit_probability")
         self.ghosts = timeline.ghost_features * timeline.chances[:, None]
 
-    def _so_far(self, instants: Instants) -> Floats:
-        outcomes = [total.at(instants)[:, 0] for total in self._totals]
-        return np.hstack([*outcomes, self.ads.delivered(instants)])
+        self._cells = np.empty((len(timeline.bids), width + self.controls.shape[1]))
+
+    def _write_so_far(self, instants: Instants, cells: Floats) -> None:
+        for place, total in enumerate(self._totals):
+            cells[:, place] = total.at(instants)[:, 0, 0]
+        self.ads.write_delivered(instants, cells, len(self._totals))
 
     @cached_property
     def bids_before(self) -> Floats:
@@ -79,18 +85,28 @@ class Windows:
         brought a conversion that stopped the targeting."""
         bids = self.timeline.bids
         pace = self.bids_before / (bids.times / DAY + 1)
-        baseline = self.timeline.baseline_terms(bids)
-        return np.column_stack([baseline, self.ghosts, pace, self.history])
+        activity = self.timeline.activity.before(bids)[:, :, 0]
+        return np.column_stack([self.timeline.waves, activity, self.ghosts, pace, self.history])
 
     def following(self, window: int) -> tuple[Floats, Floats]:
-        """Each window's hours; and its outcomes, ad stocks, and controls times those hours."""
+        """Each window's hours; and, until the next call, its outcomes, ad stocks and controls."""
         bids = self.timeline.bids
         ends = np.minimum(bids.times + window, self.timeline.design.stop)
-        hours, width = (ends - bids.times) / HOUR, self._begun.shape[1]
-        cells = np.empty((len(bids), width + self.controls.shape[1]))
-        np.subtract(self._so_far(bids.at(ends)), self._begun, out=cells[:, :width])
-        np.multiply(self.controls, hours[:, None], out=cells[:, width:])
-        return hours, cells
+        hours = (ends - bids.times) / HOUR
+        self._write_so_far(bids.at(ends), self._cells)
+        _finish(self._cells, self._begun, self.controls, hours)
+        return hours, self._cells
+
+
+@njit(cache=True, nogil=True)
+def _finish(cells: Floats, begun: Floats, controls: Floats, hours: Floats) -> None:
+    """Takes off what came before each window. A control acts for as long as the window lasts."""
+    width = begun.shape[1]
+    for row in range(len(cells)):
+        for column in range(width):
+            cells[row, column] -= begun[row, column]
+        for column in range(controls.shape[1]):
+            cells[row, width + column] = controls[row, column] * hours[row]
 
 
 def summarise(design: Design, rows: pa.Table) -> Moments:
@@ -118,7 +134,7 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
     draws = _first_share(bids) if design.by_unit else np.ones(len(bids))
     _, cells = windows.following(design.stop)
     odds = np.divide(draws * windows.surprise, 1 - chance, out=0 * chance, where=chance < 1)
-    fitted.append(controls.T * draws @ cells)
+    fitted.append((controls.T * draws if design.by_unit else controls.T) @ cells)
 
     gram = windows.ads.gram()
     outcomes = []

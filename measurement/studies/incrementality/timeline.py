@@ -134,6 +134,10 @@ class Timeline:
         return np.vstack([np.hstack([ones, *flags]).T @ cells, by_day[:, 0]])
 
     @cached_property
+    def waves(self) -> Floats:
+        return waves(self.bids.times)
+
+    @cached_property
     def activity(self) -> Stock:
         """The stock of opportunities, which fades within hours and within days."""
         return Stock.of(self.bids, np.ones(len(self.bids)), 1 / (HOUR * np.array([1.0, 48.0])))
