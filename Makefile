@@ -26,11 +26,16 @@ benchmark: $(UV)
 	$(RUN) python benchmarks/instrumental_variables.py
 	$(RUN) python benchmarks/incrementality.py
 	$(RUN) python benchmarks/incrementality.py 2e6 20000
+	$(RUN) python benchmarks/causal_impact.py
+	$(RUN) python benchmarks/series.py
+	$(RUN) python benchmarks/kpi_change.py
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py
 	$(RUN) python benchmarks/calibration_tv.py
 	$(RUN) python benchmarks/calibration_incrementality.py
+	$(RUN) python benchmarks/calibration_impact.py
+	$(RUN) python benchmarks/calibration_kpi_change.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -5,13 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from measurement.studies.experiment.frames import readout
+    from measurement.studies.impact.frames import causal_impact, synthetic_control
     from measurement.studies.incrementality.frames import instrumental_variables
     from measurement.studies.tv.frames import weighted_effect
 
-__all__ = ["instrumental_variables", "readout", "weighted_effect"]
+__all__ = [
+    "causal_impact",
+    "instrumental_variables",
+    "readout",
+    "synthetic_control",
+    "weighted_effect",
+]
 
 # Loaded on first use, so that the command line and the DAG file start quickly.
 _MODULES = {
+    "causal_impact": "measurement.studies.impact.frames",
+    "synthetic_control": "measurement.studies.impact.frames",
     "instrumental_variables": "measurement.studies.incrementality.frames",
     "readout": "measurement.studies.experiment.frames",
     "weighted_effect": "measurement.studies.tv.frames",

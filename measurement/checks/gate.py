@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import date
 
+from measurement.config.base import Waiver
 from measurement.studies.findings import ALL, DESIGN, Estimate, Numbers, Verdict
 
 
@@ -15,6 +17,13 @@ def gate(estimates: Iterable[Estimate], verdicts: Iterable[Verdict]) -> list[Est
             _withhold(row, failures)
         )
     return [row for methods in groups.values() for row in _with_headline(methods)]
+
+
+def waived(verdict: Verdict, waivers: Iterable[Waiver], as_of: date) -> Verdict:
+    for waiver in () if verdict.passed else waivers:
+        if waiver.check == verdict.diagnostic.check and as_of <= waiver.until:
+            return replace(verdict, waiver=f"until {waiver.until}: {waiver.reason.rstrip('.')}.")
+    return verdict
 
 
 def _concerns(verdict: Verdict, row: Estimate) -> bool:

@@ -27,6 +27,11 @@ Days = Annotated[int, Field(ge=1, le=3660)]
 Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
 
 
+def as_list(value: object) -> object:
+    """Lets one entry stand without its brackets."""
+    return value if isinstance(value, list) else [value]
+
+
 class Waiver(Settings):
     """An owner's decision to publish in spite of a check, for as-of dates up to `until`."""
 

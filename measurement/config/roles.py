@@ -84,4 +84,16 @@ ROLES = {
         time="occurred_at",
         has_attributes=True,
     ),
+    "series": Role(
+        {"date": "time", "series": "text", "value": "number"},
+        keys=("date", "series"),
+        time="date",
+        constants=("series",),
+    ),
+    "traffic": Role(
+        {"date": "time", "volume": "number", "value": "number"},
+        keys=("date", "volume"),
+        time="date",
+        has_attributes=True,
+    ),
 }

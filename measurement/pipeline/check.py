@@ -7,6 +7,7 @@ from datetime import date
 from itertools import islice
 
 from measurement import progress
+from measurement.checks.gate import waived
 from measurement.checks.validation import judge
 from measurement.config.project import Config
 from measurement.errors import WarehouseError
@@ -123,10 +124,4 @@ def _waive(
     for verdict in verdicts:
         found = verdict.diagnostic
         holder = config.sources[found.source] if found.source else config.studies[study]
-        waivers = [w for w in holder.waivers if w.check == found.check and as_of <= w.until]
-        if waivers and not verdict.passed:
-            yield replace(
-                verdict, waiver=f"until {waivers[0].until}: {waivers[0].reason.rstrip('.')}."
-            )
-        else:
-            yield verdict
+        yield waived(verdict, holder.waivers, as_of)

@@ -11,6 +11,8 @@ from measurement.pipeline.outcome import Outcome
 from measurement.studies import load_kind
 from measurement.studies.findings import ALL, Estimate
 
+_REASONS_KEPT = 20
+
 
 def estimate(project: Project, outcome: Outcome) -> Outcome:
     spec = project.config.studies[outcome.study]
@@ -44,10 +46,12 @@ def _require_finite(rows: list[Estimate]) -> None:
 
 
 def _concluded(outcome: Outcome, headlines: list[Estimate]) -> Outcome:
-    """A study is blocked if any metric is left with no method at all."""
-    if blocked := [row for row in headlines if row.status == "blocked"]:
+    """A study is blocked if a failed check leaves any metric with no headline."""
+    blocked = [row for row in headlines if row.status == "blocked"]
+    has_failure = any(verdict.status == "failed" for verdict in outcome.verdicts)
+    if blocked and (has_failure or len(blocked) == len(headlines)):
         reasons = dict.fromkeys(reason for row in blocked for reason in row.reasons)
-        return outcome.ended("blocked", " ".join(reasons))
+        return outcome.ended("blocked", " ".join(list(reasons)[:_REASONS_KEPT]))
     if not any(row.published for row in headlines):
         return outcome.ended("immature", " ".join(headlines[0].reasons))
     return replace(outcome, status="published")

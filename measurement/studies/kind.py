@@ -44,16 +44,21 @@ class Study:
             if name in self.bindings.found and self.config.sources[name].role == role
         }
 
-    def require_attributes(self, role: str, numeric: Collection[str] = ()) -> None:
+    def require_attributes(
+        self, role: str, numeric: Collection[str] = (), *, everywhere: bool = False
+    ) -> None:
         """Raises InputError if one that the study reads is absent, or of the wrong type."""
         where, sources = f"studies.{self.name}", self.bound(role).values()
         unreadable = any(self.config.sources[name].role == role for name in self.bindings.faults)
         for name in sorted(self.config.needs(self.name).attributes(role)):
             found = [each.columns.get(attribute_field(name)) for each in sources]
             types = {column.is_numeric for column in found if column}
-            if not types and not unreadable:
+            if (not types and not unreadable) or (everywhere and None in found):
                 hint = suggest(name, {header for each in sources for header in each.headers})
-                raise InputError(f"{where}: no {role} source has the column {name!r}. {hint}")
+                lack = f"not every {role} source" if types else f"no {role} source"
+                raise InputError(
+                    f"{where}: {lack} has the column {name!r}. {hint * (not types)}".strip()
+                )
             if False in types and (True in types or name in numeric):
                 raise InputError(
                     f"{where}: the column {name!r} holds text where numbers are needed."

@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from measurement import progress
 from measurement.config.project import Project
-from measurement.warehouse.by_unit import Statistic, fold, in_parallel, whole_units
+from measurement.warehouse.by_unit import Statistic, any_rows, fold, in_parallel, merge, whole_units
 
 # "local" is a timestamp with no offset, and "instant" one with.
 Storage = Literal[
@@ -116,6 +116,10 @@ class Warehouse(ABC):
         A batch holds whole units, sorted by `unit_id`. None means that there were no rows.
         """
         return fold(self._by_unit(sql), summarise)
+
+    def map_rows(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
+        """Like `map_units`, for rows that need no grouping."""
+        return merge(in_parallel(summarise, any_rows(self.batches(sql))))
 
     def append_units(self, relation: str, sql: str, make: Callable[[pa.Table], pa.Table]) -> None:
         """Appends what `make` gives for each batch of whole units."""

@@ -43,6 +43,17 @@ def whole_units(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> It
         yield pa.Table.from_batches(held).combine_chunks()
 
 
+def any_rows(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        held.append(batch)
+        if sum(map(len, held)) >= size:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
+
+
 def merge(statistics: Iterable[Statistic]) -> Statistic | None:
     stream = iter(statistics)
     first = next(stream, None)

@@ -23,7 +23,7 @@ from measurement.config.base import expand
 from measurement.config.project import Project
 from measurement.errors import InputError, WarehouseError
 from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
-from measurement.warehouse.by_unit import Statistic, fold, merge, whole_units
+from measurement.warehouse.by_unit import Statistic, any_rows, fold, merge, whole_units
 
 _DEFAULTS = {
     "spark.ui.enabled": "false",
@@ -73,6 +73,17 @@ def _stop() -> None:
     with suppress(Py4JError, ConnectionError):
         if session := SparkSession.getActiveSession():
             session.stop()
+
+
+def _on_executors(
+    rows: DataFrame, summarise: Callable[[Iterable[pa.RecordBatch]], Statistic | None]
+) -> Statistic | None:
+    def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        if (statistic := summarise(batches)) is not None:
+            yield pa.record_batch({"statistic": [pickle.dumps(statistic)]})
+
+    parts = rows.mapInArrow(on_executor, "statistic binary").collect()
+    return merge(pickle.loads(part.statistic) for part in parts)
 
 
 class Spark(Warehouse):
@@ -217,12 +228,13 @@ class Spark(Warehouse):
 
     @_translated()
     def map_units(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
-        def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            if (statistic := fold(batches, summarise)) is not None:
-                yield pa.record_batch({"statistic": [pickle.dumps(statistic)]})
+        return _on_executors(self._grouped(sql), lambda batches: fold(batches, summarise))
 
-        parts = self._grouped(sql).mapInArrow(on_executor, "statistic binary").collect()
-        return merge(pickle.loads(part.statistic) for part in parts)
+    @_translated()
+    def map_rows(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
+        return _on_executors(
+            self.session.sql(sql), lambda rows: merge(map(summarise, any_rows(rows)))
+        )
 
     def _grouped(self, sql: str) -> DataFrame:
         return self.session.sql(sql).repartition("unit_id").sortWithinPartitions("unit_id")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from measurement.config.base import Day, Name, Settings
+from measurement.config.base import Day, Name, Settings, as_list
 from measurement.studies.spec import EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Spec(EventsSpec):
     randomised_by: Literal["bid", "unit"] = "bid"
     kernel_hours: Annotated[
         list[Hours],
-        BeforeValidator(lambda hours: hours if isinstance(hours, list) else [hours]),
+        BeforeValidator(as_list),
         Field(min_length=1, max_length=6),
     ] = [2, 12, 48]
     kernel_shape: Annotated[float, Field(ge=1, le=10)] = 1

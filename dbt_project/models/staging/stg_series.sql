@@ -1,0 +1,2 @@
+-- Grain: one row of a series source.
+{{ stage_role(layout(), 'series') }}

@@ -1,0 +1,2 @@
+-- Grain: one row of a traffic source.
+{{ stage_role(layout(), 'traffic') }}

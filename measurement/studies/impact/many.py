@@ -1,0 +1,52 @@
+"""Fits many targets where their rows are, and controls the false discovery rate among them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import stats
+
+from measurement.checks.suites import judge_directly
+from measurement.stats.moments import THREADS, Floats, Sums
+from measurement.studies.findings import Diagnostic
+from measurement.studies.impact.marts import Grid
+from measurement.studies.impact.setting import Setting
+from measurement.studies.impact.structural import Impact
+
+
+@dataclass(frozen=True)
+class Fitted:
+    name: str
+    diagnostics: list[Diagnostic]
+    # None if it has too few values.
+    impact: Impact | None = None
+    p_value: float = 1.0
+
+
+@dataclass(frozen=True)
+class Batch(Sums):
+    targets: list[Fitted]
+
+
+def fit_one(setting: Setting, name: str, outcome: Floats) -> Fitted:
+    found = setting.shortage(name, outcome)
+    if not all(verdict.passed for verdict in judge_directly(found)):
+        return Fitted(name, found)
+    impact = Impact.of(setting, name, outcome)
+    return Fitted(name, found + impact.diagnostics, impact, impact.p_value(setting))
+
+
+def fit_batch(setting: Setting, grid: Grid, rows: pa.Table) -> Batch:
+    # A batch can hold most of the targets, and the sampler leaves the interpreter free.
+    with ThreadPoolExecutor(THREADS) as pool:
+        return Batch(list(pool.map(lambda own: fit_one(setting, *own), grid.columns(rows).items())))
+
+
+def discoveries(p_values: list[float], alpha: float) -> tuple[Floats, float]:
+    """Benjamini and Hochberg's adjusted p-values, and the level at which intervals agree with
+    them."""
+    if not p_values:
+        return np.empty(0), alpha
+    adjusted = np.asarray(stats.false_discovery_control(np.minimum(p_values, 1)))
+    return adjusted, alpha * max(int((adjusted <= alpha).sum()), 1) / len(adjusted)

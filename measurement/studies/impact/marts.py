@@ -1,0 +1,120 @@
+"""Finds a study's targets and controls among the series, and reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatchcase
+from typing import Self, cast
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from measurement.clock import day_number
+from measurement.errors import InputError, suggest
+from measurement.stats.moments import Floats
+from measurement.studies.impact.spec import MOST_CONTROLS, MOST_TARGETS, Spec
+from measurement.studies.impact.timeline import Timeline
+from measurement.studies.kind import Study
+from measurement.warehouse.base import Warehouse
+
+
+def spec_of(study: Study) -> Spec:
+    return cast(Spec, study.config.studies[study.name])
+
+
+def _matching(key: str, patterns: Sequence[str], known: set[str]) -> list[str]:
+    found: set[str] = set()
+    for pattern in patterns:
+        own = (
+            {pattern}
+            if pattern in known
+            else {name for name in known if fnmatchcase(name, pattern)}
+        )
+        if not own:
+            raise InputError(f"`{key}`: no series is named {pattern!r}. {suggest(pattern, known)}")
+        found |= own
+    return sorted(found)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Lays series out on a timeline. It travels to Spark's executors."""
+
+    days: list[int]
+    fills_with_zero: bool
+
+    def columns(self, rows: pa.Table) -> dict[str, Floats]:
+        if not len(rows):
+            return {}
+        codes, names = pd.factorize(rows["unit_id"].to_pandas())
+        cells = np.full((len(names), len(self.days)), 0 if self.fills_with_zero else np.nan, float)
+        values = rows["value"].to_numpy()
+        known = ~np.isnan(values)
+        cells[codes[known], np.searchsorted(self.days, rows["day"].to_numpy())[known]] = values[
+            known
+        ]
+        return dict(zip(map(str, names), cells, strict=True))
+
+
+@dataclass(frozen=True)
+class Roster:
+    study: Study
+    warehouse: Warehouse
+    targets: list[str]
+    controls: list[str]
+    spends: list[str]
+
+    @classmethod
+    def of(cls, study: Study, warehouse: Warehouse) -> Self | None:
+        """None if there are no series at all."""
+        spec, names = spec_of(study), f"select distinct series from {warehouse.marts}.impact_series"
+        if not (known := {name for (name,) in warehouse.execute(names).rows}):
+            return None
+        targets = _matching("target", spec.target, known)
+        spends = _matching("spend", spec.spend, known) if isinstance(spec.spend, list) else []
+        for name in set(spec.controls or ()) & {*targets, *spends}:
+            raise InputError(f"`controls`: the intervention moves {name!r}, so it cannot be one.")
+        pool = known if spec.controls is None else _matching("controls", spec.controls, known)
+        controls = sorted(set(pool) - {*targets, *spends})
+        if len(targets) > MOST_TARGETS or len(controls) > MOST_CONTROLS:
+            raise InputError(
+                f"There are {len(targets):,} targets and {len(controls):,} controls, and at most "
+                f"{MOST_TARGETS:,} and {MOST_CONTROLS} are allowed. Narrow `target` or `controls`."
+            )
+        if spec.spend is not None and len(targets) > 1 and not spec.sum_targets:
+            raise InputError("`spend` is for one target. Set `sum_targets: true`, or remove it.")
+        return cls(study, warehouse, targets, controls, spends)
+
+    def rows_of(self, names: Sequence[str]) -> str:
+        period = spec_of(self.study).period("series", self.study.as_of)
+        listed = ", ".join(map(self.warehouse.literal, ["", *names]))
+        return (
+            f"from {self.warehouse.marts}.impact_series where series in ({listed}) "
+            f"and day between {day_number(period.first)} and {day_number(period.last)}"
+        )
+
+    def select(self, names: Sequence[str]) -> str:
+        return f"select series as unit_id, day, value {self.rows_of(names)} and value is not null"
+
+    def timeline(self) -> tuple[Timeline, Grid] | None:
+        """It runs to the study's last day, so that a series that stops early has gaps there."""
+        spec, rows = spec_of(self.study), self.rows_of(self.targets + self.controls)
+        days = sorted(day for (day,) in self.warehouse.execute(f"select distinct day {rows}").rows)
+        if len(days) < 2:
+            return None
+        timeline, _ = Timeline.of(pd.to_datetime(days, unit="D"))
+        times, last = timeline.times, pd.Timestamp(spec.period("series", self.study.as_of).last)
+        if (step := times[-1] - times[-2]).days == 1:
+            timeline = Timeline(pd.date_range(times[0], last, freq=step), timeline.season)
+        numbers = [day_number(cast(date, each.date())) for each in timeline.times]
+        return timeline, Grid(numbers, spec.missing == "zero")
+
+    def spend(self) -> float | None:
+        spec = spec_of(self.study)
+        if not isinstance(spec.spend, list):
+            return spec.spend
+        ((total,),) = self.warehouse.execute(
+            f"select sum(value) {self.rows_of(self.spends)} and day >= {day_number(spec.start)}"
+        ).rows
+        return float(total or 0)

@@ -1,0 +1,50 @@
+"""The settings of an impact study."""
+
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from measurement.config.base import Day, Name, as_list
+from measurement.studies.findings import ALL
+from measurement.studies.spec import Needs, Period, StudySpec, require_order
+
+if TYPE_CHECKING:
+    from measurement.config.project import Config
+
+PLACEBOS, MOST_CONTROLS, MOST_TARGETS = 6, 500, 50_000
+Patterns = Annotated[list[Name], BeforeValidator(as_list), Field(max_length=MOST_TARGETS)]
+
+
+class Spec(StudySpec):
+    target: Annotated[Patterns, Field(min_length=1)]
+    controls: Patterns | None = None
+    start: Day
+    end: Day | None = None
+    history_days: Annotated[int, Field(ge=10, le=36_600)] | None = None
+    sum_targets: bool = False
+    spend: Annotated[float, Field(gt=0)] | Patterns | None = Field(None, union_mode="left_to_right")
+    missing: Literal["zero"] | None = None
+    season: Annotated[int, Field(ge=0, le=1000)] | None = None
+    trend: bool | None = None
+    scale: Literal["auto", "linear", "log"] = "auto"
+    placebos: Annotated[int, Field(ge=0, le=100)] = PLACEBOS
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require_order(self.start, self.end)
+        return self
+
+    @property
+    def outcomes(self) -> list[str]:
+        return [" + ".join(self.target)[:200]] if self.sum_targets else self.target
+
+    def needs(self, name: str, config: "Config") -> Needs:
+        return Needs({"series": {ALL}})
+
+    def period(self, role: str, as_of: date) -> Period:
+        first = self.start - timedelta(self.history_days) if self.history_days else date.min
+        return Period(first, min(as_of, self.end or as_of))
+
+    def is_over(self, as_of: date) -> bool:
+        return self.end is not None and as_of >= self.end

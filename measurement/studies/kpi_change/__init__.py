@@ -1,0 +1,1 @@
+"""Why a KPI moved: the mix of traffic, and the rest."""
