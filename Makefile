@@ -26,7 +26,7 @@ benchmark: $(UV)
 	$(RUN) python benchmarks/instrumental_variables.py
 	$(RUN) python benchmarks/incrementality.py
 	$(RUN) python benchmarks/incrementality.py 2e6 20000
-	$(RUN) python benchmarks/causal_impact.py
+	$(RUN) python benchmarks/impact.py
 	$(RUN) python benchmarks/series.py
 	$(RUN) python benchmarks/kpi_change.py
 

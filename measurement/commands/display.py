@@ -14,7 +14,7 @@ from rich.text import Text
 from measurement.results.rows import Row
 from measurement.studies.findings import ALL
 
-_ROWS_SHOWN = 100
+_ROWS_SHOWN, _NAMES_SHOWN = 100, 10
 
 
 def _safe(text: str) -> str:
@@ -77,7 +77,8 @@ def print_headlines(
             if row["reason"]:
                 metrics[row["reason"]][row["metric"]] = None
         for reason, names in metrics.items():
-            say(f"  {', '.join(names)}: {reason}")
+            which = ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{len(names)} metrics"
+            say(f"  {which}: {reason}")
 
 
 def _headline(row: Row, truth: Mapping[tuple[str, str, str], float] | None) -> dict[str, str]:

@@ -48,13 +48,15 @@ class Explanation:
         """None if all of the analysis period is new."""
         reference, analysis = spec.days(as_of)
         middle = len(reference) // 2
-        halves = read(reference, partial(read_reference, layout, day_number(reference[middle])))
+        halves = read(
+            reference, partial(read_reference, layout, day_number(reference[middle]), None)
+        )
         rates = Rates(layout, halves.earlier + halves.later, len(reference))
         earlier = Rates(layout, halves.earlier, middle)
         backtest = (earlier if earlier.volume else rates).by_supply
-        predictors = np.column_stack([rates.by_supply, rates.by_all, backtest, rates.parts])
 
         def by_day(days: list[date], weights: Floats, residual_of: list[int]) -> Days:
+            predictors = np.column_stack([rates.by_supply, rates.by_all, backtest, rates.parts])
             numbers = [day_number(day) for day in days]
             reading = Reading(numbers, predictors, rates.shares <= 0, weights, residual_of)
             found: Days = read(days, partial(read_days, layout, reading))
@@ -64,6 +66,12 @@ class Explanation:
         if not (known := after.known[:, 0].sum()):
             return None
         weights = rates.weights(after.flags[:, 0] / known)
+        if len(spec.groups) > 1:
+            tilted = read(
+                reference, partial(read_reference, layout, 0, rates.supply_terms(weights))
+            )
+            rates = replace(rates, reweighted=Rates(layout, tilted.later, len(reference)))
+            after = by_day(analysis, np.empty((layout.width, 0)), [])
         is_later = [int(feature.group != SUPPLY) for feature in layout.features]
         before = by_day(reference, weights, [*is_later, 0])
         present = before.known[:, 0] > 0
@@ -88,7 +96,7 @@ class Explanation:
 
     @cached_property
     def supply_weights(self) -> Floats:
-        return np.asarray(self.weights[:, self.split.choose(SUPPLY)[:-2] > 0].sum(1))
+        return self.rates.supply_terms(self.weights)
 
     def overlap_checks(self) -> Iterator[Diagnostic]:
         rates, moved = self.rates, self.rates.gram @ self.supply_weights

@@ -27,6 +27,8 @@ class Rates:
     layout: Layout
     sums: Half
     days: int
+    # The same days with the analysis period's supply mix, at which later features take effect.
+    reweighted: "Rates | None" = None
 
     @cached_property
     def volume(self) -> float:
@@ -85,6 +87,8 @@ class Rates:
 
     @cached_property
     def by_all(self) -> Floats:
+        if self.reweighted:
+            return self.reweighted.by_all
         return self.smooth(self.sums.values / self.volume, self.layout.blocks[:-1])
 
     @cached_property
@@ -112,3 +116,7 @@ class Rates:
             self.solve(self.only(block, left), blocks[:-1]) for block in blocks[len(supply) : -1]
         ]
         return np.column_stack([*own, cells])
+
+    def supply_terms(self, weights: Floats) -> Floats:
+        """Of the weights that give the reference the other period's whole supply mix."""
+        return np.asarray(weights[:, : len(self.supply_blocks)].sum(1) + weights[:, -1])

@@ -76,9 +76,8 @@ def day_to_day(
     squares, count = sum(each @ each for each in residuals), sum(freedoms)
     lagged = sum(each[1:] @ each[:-1] for each in residuals) / (squares or 1)
     # Its estimate is biased down, by about so much.
-    correlation = float(np.clip(lagged + (len(series) + 3 * lagged) / max(count, 1), 0, 0.8)) * (
-        count >= 10
-    )
+    lagged += (len(series) + 3 * lagged) / max(count, 1)
+    correlation = float(min(lagged, 0.8)) if count >= 10 and lagged * count**0.5 > 1 else 0.0
     inflation = (1 + correlation) / (1 - correlation)
     return [
         (float(each @ each) / max(freedom, 1) * inflation, freedom / inflation)

@@ -15,7 +15,7 @@ from scipy import sparse
 from measurement.stats.moments import Floats, Sums
 from measurement.studies.kpi_change.levels import Feature
 
-_MOST_CELLS = 20_000
+_MOST_CELLS, _LEAST_WEIGHT = 20_000, 0.01
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,12 @@ class Reference(Sums):
     later: Half
 
 
-def read_reference(layout: Layout, middle: int, rows: pa.Table) -> Reference:
+def read_reference(layout: Layout, middle: int, tilt: Floats | None, rows: pa.Table) -> Reference:
+    """`tilt` has the terms of the weights that give it another mix."""
     (volume, value, day), codes, halves = _columns(rows), layout.codes(rows), []
+    if tilt is not None:
+        weights = np.maximum(1 + layout.flags(codes) @ tilt, _LEAST_WEIGHT)
+        volume, value = volume * weights, value * weights
     for own in (day < middle, day >= middle):
         flags = layout.flags(codes[own])
         gram = flags.T @ layout.flags(codes[own], volume[own])

@@ -2,7 +2,7 @@
 days, 10 controls and a weekly season. It also gives each side's Monte Carlo error, and the width of
 its intervals in the scenario where both are calibrated.
 
-python benchmarks/causal_impact.py
+python benchmarks/impact.py
 """
 
 import sys
