@@ -46,8 +46,8 @@ def run(world, seed):
 def watch(world, seed):
     import traffic_by_hand
 
-    rows = draw(world, np.random.default_rng(seed))
-    found = traffic_by_hand.explained(rows, traffic_by_hand.START, rolling={"weeks": 4})
+    rows = draw(replace(world, reference_days=56), np.random.default_rng(seed))
+    found = traffic_by_hand.explained(rows, traffic_by_hand.START, rolling={})
     return [{"alerts": float(not judge_directly(report.watch(found))[0].passed)}]
 
 

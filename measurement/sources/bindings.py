@@ -185,13 +185,10 @@ def _bind_in_place(
 
 
 def _has_numbers(warehouse: Warehouse, relation: str, column: Column) -> bool:
-    cells = f"select distinct cast({column.sql} as text) as cell from {relation}"
+    # As an aggregate, each value is tested once. After `distinct`, every row would be.
+    cells = f"select max(cast({column.sql} as text)) as cell from {relation} group by {column.sql}"
     fits = " or ".join(f"{spellings.number('cell', mark)} is not null" for mark in ".,")
-    return bool(
-        warehouse.execute(
-            f"with cells as materialized ({cells}) from cells where {fits} limit 1"
-        ).rows
-    )
+    return bool(warehouse.execute(f"select 1 from ({cells}) where {fits} limit 1").rows)
 
 
 def _with_grain(

@@ -90,7 +90,8 @@ def segments(found: Explanation) -> list[dict[str, Any]]:
             own += (added_value - added_volume * value / known)[block] / volume
         else:
             own = (shares - reweighted[block]) * rates.by_all[block]
-            own += (effects[place] - own.sum()) * is_new * shares / (shares @ is_new or 1)
+            bearers = shares * is_new if shares @ is_new else shares
+            own += (effects[place] - own.sum()) * bearers / bearers.sum()
         shown = (found.after.flags[block, :2].sum(1) / volume, rates.shares[block])
         order = np.argsort(-np.abs(own).round(14), kind="stable")
         ranked = [n for n in order if shown[0][n] or shown[1][n]]

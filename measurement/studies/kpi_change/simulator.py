@@ -33,6 +33,7 @@ class World:
     # In every segment's rate, by a cause that no feature shows.
     lift: float = 0.05
     autocorrelation: float = 0.0
+    reference_days: int = REFERENCE_DAYS
 
 
 def _rows(world: World, days: Any, shocks: Any, rng: np.random.Generator) -> pd.DataFrame:
@@ -68,7 +69,7 @@ def _rows(world: World, days: Any, shocks: Any, rng: np.random.Generator) -> pd.
 
 
 def draw(world: World, rng: np.random.Generator) -> pd.DataFrame:
-    days = np.arange(-REFERENCE_DAYS, ANALYSIS_DAYS)
+    days = np.arange(-world.reference_days, ANALYSIS_DAYS)
     fresh = rng.normal(0, [[0.05], [0.05], [0.015]], (3, len(days) + 20))
     shocks = lfilter([1], [1, -world.autocorrelation], fresh)[:, 20:]
     each = np.repeat(np.arange(len(days)), rng.poisson(world.rows_per_day, len(days)))
