@@ -39,6 +39,7 @@ def test_the_python_functions_load_none_of_the_pipeline():
     script = """import sys, measurement, pandas
 frame = pandas.DataFrame({'a': [0, 1] * 3, 'y': range(6)})
 measurement.readout(frame, arm='a', control=0, metrics='y')
+assert all(getattr(measurement, name) for name in measurement.__all__)
 print(*{name.split('.')[0] for name in sys.modules})"""
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"airflow", "dbt", "great_expectations", "duckdb"} & set(loaded)

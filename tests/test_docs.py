@@ -1,6 +1,7 @@
 """The manual's examples run."""
 
 import re
+from importlib import import_module
 
 import feeds
 import pytest
@@ -8,8 +9,10 @@ from support import ROOT, SERVERS
 
 from measurement.checks.suites import load_suite
 from measurement.config.loading import load_project
+from measurement.config.roles import ROLES
 from measurement.config.sources import Source
-from measurement.studies.experiment.spec import Spec
+from measurement.results.tables import of_kinds
+from measurement.studies import KINDS
 from measurement.warehouse import open_warehouse
 
 
@@ -23,14 +26,21 @@ def examples(page, language):
     return found
 
 
-def test_the_dataframe_example(capsys):
-    exec(examples("experiments", "python")[0], {})
-    assert "order_value" in capsys.readouterr().out
+def page_of(kind):
+    return "experiments" if kind == "experiment" else kind
 
 
-def test_the_configuration_example(tmp_path):
-    (tmp_path / "measurement.yml").write_text(examples("configuration", "yaml")[0])
-    assert list(load_project(tmp_path).config.studies) == ["checkout"]
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"kpi_change"}))
+def test_the_dataframe_example(capsys, kind):
+    exec(examples(page_of(kind), "python")[0], {})
+    assert " ok" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_configuration_example(tmp_path, kind):
+    page = "configuration" if kind == "experiment" else kind
+    (tmp_path / "measurement.yml").write_text(examples(page, "yaml")[0])
+    assert {each.kind for each in load_project(tmp_path).config.studies.values()} == {kind}
 
 
 @pytest.mark.parametrize("engine", SERVERS)
@@ -44,7 +54,11 @@ def test_the_queries(new_shop, engine):
 
 def test_every_setting_and_check_is_described():
     names = [(name, "configuration") for name in Source.model_fields]
-    names += [(name, "experiments") for name in Spec.model_fields if name != "kind"]
-    suites = ("assignments", "events", "units", "experiment")
-    names += [(check, "checks") for suite in suites for check in load_suite(suite)]
+    names += [(role, "configuration") for role in ROLES]
+    for kind in KINDS:
+        settings = import_module(f"measurement.studies.{kind}.spec").Spec.model_fields
+        names += [(name, page_of(kind)) for name in settings if name != "kind"]
+    names += [(check, "checks") for suite in (*ROLES, *KINDS) for check in load_suite(suite)]
     assert [name for name, page in names if f"`{name}`" not in text(page)] == []
+    manual = "".join(text(page_of(kind)) for kind in KINDS)
+    assert [table.name for table in of_kinds if f"`{table.name}`" not in manual] == []

@@ -90,6 +90,8 @@ class Solution:
     contrasts: dict[str, Contrasts] = field(default_factory=dict)
     over_identification: Test = Test(0, 0)
     hausman: Test = Test(0, 0)
+    # For each contrast, the equal clusters that its instrument is spread over.
+    effective_clusters: Floats = field(default_factory=lambda: np.empty(0))
     # The contrasts under Hausman penalisation.
     penalised: Floats = field(default_factory=lambda: np.empty(0))
     # The rows of the instruments that were not redundant.
@@ -129,7 +131,9 @@ def solve(products: Products, equation: Equation, contrasts: Floats) -> Solution
     count, wanted = len(rows), len(contrasts)
     plain = on_rows[:, equation.plain_rows] @ fits["ols"].response[:width].T
     terms = [(on_rows[:, rows], residual(fits["2sls"])), first_stage(fits["2sls"])]
-    scatter = products.scatter([*terms, (plain, residual(fits["ols"]))])
+    # How each contrast's instrument is spread over the clusters.
+    reach = [(terms[1][0], terms[1][0])] if equation.is_square else []
+    scatter = products.scatter([*terms, *reach, (plain, residual(fits["ols"]))])
     rank, clusters = len(independent(fits["2sls"].curvature)), products.clusters
     size = equation.observations
     correction = clusters / max(clusters - 1, 1) * ((size - 1) / (size - rank) if size else 1)
@@ -150,6 +154,10 @@ def solve(products: Products, equation: Equation, contrasts: Floats) -> Solution
     found = Solution(
         fits, {"2sls": summarise(fits["2sls"], scatter * correction)}, instruments=rows
     )
+    found.effective_clusters = np.full(wanted, float(clusters))
+    for own, _ in reach:
+        squares = scatter.diagonal()[count + wanted : count + 2 * wanted]
+        found.effective_clusters = ((total @ own) * own).sum(0) ** 2 / np.where(squares, squares, 1)
     # The joint covariance of the two-stage and the plain coefficients.
     mixing = np.zeros((2 * width, len(scatter)))
     mixing[:width, :count], mixing[width:, -width:] = fits["2sls"].response, np.eye(width)
@@ -164,9 +172,17 @@ def solve(products: Products, equation: Equation, contrasts: Floats) -> Solution
     )
     _compare_with_plain(found, contrasts, joint)
     if clusters >= _CLUSTERS_PER_INSTRUMENT * count:
-        efficient = inverse(scatter[:count, :count])
+        spread, gram = scatter[:count, :count], equation.instrument_gram[np.ix_(kept, kept)]
+        noise = np.trace(weights @ spread) / count
+        # A flag for one cluster is fitted exactly, and its moment must then count for the most.
+        if len(independent(spread + 1e-12 * noise * gram)) < count or (
+            (spread.diagonal() < 1e-9 * noise * gram.diagonal()).any()
+        ):
+            spread = spread + 1e-5 * noise * gram
         # An outcome that is fitted exactly leaves nothing to weight by.
-        fit = fits["gmm"] = Fit.of(slopes, moments, efficient) if efficient.any() else fits["2sls"]
+        is_exact = noise <= 1e-18 * (moments @ weights @ moments)
+        efficient = np.zeros_like(spread) if is_exact else inverse(spread)
+        fit = fits["gmm"] = fits["2sls"] if is_exact else Fit.of(slopes, moments, efficient)
         again = products.scatter([(on_rows[:, rows], residual(fit)), first_stage(fit)])
         found.contrasts["gmm"] = summarise(fit, again)
         misfit = moments - slopes @ fit.coefficients

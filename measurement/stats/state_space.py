@@ -102,6 +102,7 @@ def _chain(
     sizes: Floats,
     rows: int,
     start: int,
+    stride: int,
     rng: np.random.Generator,
 ) -> tuple[Integers, NDArray[np.bool_], Floats]:
     """`odds` are the columns' log prior odds, with NaN for a control, whose prior depends on their
@@ -120,7 +121,7 @@ def _chain(
         np.empty((KEPT, width), np.bool_),
         np.empty(KEPT),
     )
-    for sweep in range(WARM_UP + KEPT):
+    for sweep in range(stride * (WARM_UP + KEPT)):
         gram = grams[setting]
         for column in range(1, width):
             gain = prior[column]
@@ -163,8 +164,8 @@ def _chain(
                 gain = evidence[other] - evidence[setting] + half * np.log(squares / moved)
                 if np.log(rng.random()) < gain:
                     setting, squares, root, spare = int(other), moved, spare, root
-        if sweep >= WARM_UP:
-            draw = sweep - WARM_UP
+        if sweep >= stride * WARM_UP:
+            draw = sweep // stride - WARM_UP
             settings[draw], models[draw] = setting, included
             scores[draw] = evidence[setting] - half * np.log(squares) - price * size
     return settings, models, scores
@@ -238,9 +239,13 @@ def sample(
     sizes: Floats,
     priors: Floats,
     is_log: bool,
+    stride: int,
     rng: np.random.Generator,
 ) -> tuple[Integers, Floats, Floats, Floats]:
-    """By draw: the errors' setting, the coefficients, the forecast, and the log evidence."""
+    """By draw: the errors' setting, the coefficients, the forecast, and the log evidence.
+
+    A draw is kept from every `stride` sweeps.
+    """
     grams, evidence, states, spreads = _filter_all(columns, seen)
     rows, draws = seen.sum(), CHAINS * KEPT
     settings, scores = np.empty(draws, np.int64), np.empty(draws)
@@ -248,7 +253,7 @@ def sample(
     for chain in range(CHAINS):
         # From quiet and from wandering levels, with and without autocorrelation.
         start = (1 + 5 * (chain // 2)) * len(STEPS) + (1, len(STEPS) - 2)[chain % 2]
-        own, models, fits = _chain(grams, evidence + priors, odds, sizes, rows, start, rng)
+        own, models, fits = _chain(grams, evidence + priors, odds, sizes, rows, start, stride, rng)
         for place in range(KEPT):
             draw, setting = chain * KEPT + place, own[place]
             settings[draw], scores[draw] = setting, fits[place]

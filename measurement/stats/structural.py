@@ -16,6 +16,8 @@ Scale = Literal["auto", "linear", "log"]
 _EXPECTED_CONTROLS, _MOST_HARMONICS, _CERTAIN = 3, 6, 200.0
 # The log scale must earn its place by this much in log evidence.
 _LOG_MARGIN = 5
+# Chains that disagree by this much are run again, so many times longer.
+_SLOW_MIXING, _LONGER = 1.03, 20
 # Before the data speak, noise is likelier to be independent than to have any one correlation.
 _PRIORS = np.log(np.outer(np.where(CORRELATIONS == 0, 4, 1), np.ones(len(STEPS)))).ravel()
 
@@ -106,18 +108,19 @@ class Forecast:
 
     @classmethod
     def fit(
-        cls, outcome: Floats, controls: Floats, start: int, structure: Structure, seed: int = 0
+        cls, outcome: Floats, controls: Floats, start: int, structure: Structure, stride: int = 1
     ) -> "Forecast":
         """The outcome may have gaps, and from `start` on only its gaps are looked at."""
         before = outcome[:start][~np.isnan(outcome[:start])]
         if structure.scale == "auto":
-            linear = cls.fit(outcome, controls, start, replace(structure, scale="linear"), seed)
+            linear = cls.fit(outcome, controls, start, replace(structure, scale="linear"))
             # A series that keeps close to its level is the same on either scale.
             if before.min() <= 0 or before.max() < 1.5 * before.min():
                 return linear
-            logged = cls.fit(outcome, controls, start, replace(structure, scale="log"), seed)
+            logged = cls.fit(outcome, controls, start, replace(structure, scale="log"))
             return logged if logged.evidence > linear.evidence + _LOG_MARGIN else linear
         is_log, seen = structure.scale == "log", ~np.isnan(outcome[:start])
+        given = controls
         positive = is_log & (controls.min(0, initial=np.inf) > 0)
         if is_log:
             controls = np.where(positive, np.log(np.where(positive, controls, 1)), controls)
@@ -137,13 +140,13 @@ class Forecast:
             1 + chosen, max(count / _EXPECTED_CONTROLS, 1) + (count - chosen).clip(0)
         )
         future = np.ascontiguousarray(columns[start:, :-1])
-        odds, rng = np.r_[odds, np.full(count, np.nan)], np.random.default_rng(seed)
+        odds, rng = np.r_[odds, np.full(count, np.nan)], np.random.default_rng(0)
         settings, slopes, paths, scores = state_space.sample(
-            columns[:start], seen, future, counted, odds, sizes, _PRIORS, is_log, rng
+            columns[:start], seen, future, counted, odds, sizes, _PRIORS, is_log, stride, rng
         )
         jacobian = before.sum() - origin if is_log else (len(before) - 1) * np.log(unit)
         evidence = float(scores.mean() - jacobian)
-        return cls(
+        fit = cls(
             columns,
             start,
             seen,
@@ -159,6 +162,9 @@ class Forecast:
             paths,
             evidence,
         )
+        if stride == 1 and fit.total.scale_reduction > _SLOW_MIXING:
+            return cls.fit(outcome, given, start, structure, _LONGER)
+        return fit
 
     @cached_property
     def total(self) -> Total:

@@ -41,7 +41,8 @@ def _held_out_error(outcome: Floats, donors: Floats, start: int, *, is_free: boo
 
 def _needs_freedom(outcome: Floats, donors: Floats, start: int) -> bool:
     convex, free = (_held_out_error(outcome, donors, start, is_free=each) for each in (False, True))
-    return convex > _FAR_BETTER * free
+    # One donor leaves no average to choose.
+    return donors.shape[1] == 1 or convex > _FAR_BETTER * free
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def whole_units(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> It
         yield pa.Table.from_batches(held).combine_chunks()
 
 
-def any_rows(batches: Iterable[pa.RecordBatch], size: int = 4 * BATCH_ROWS) -> Iterator[pa.Table]:
+def any_rows(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> Iterator[pa.Table]:
     held: list[pa.RecordBatch] = []
     for batch in filter(len, batches):
         held.append(batch)

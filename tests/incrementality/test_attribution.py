@@ -97,7 +97,7 @@ def test_learned_wins_bands_and_wide_attributes_and_only_the_latest_rows_are_kep
     row = headline(shop)
     assert row.estimate == pytest.approx(0.297, abs=3 * row.std_error)
     values = shop.read("bid_values")
-    assert "height=under 35" in set(values.segment)
+    assert values.segment.str.startswith("height=under 33.").sum() == 1
     assert values.impressions[values.segment.str.startswith("height")].sum() == row.n_treated
     sites = pick(values, method="hausman")
     is_video = sites.segment.str.extract(r"(\d+)")[0].astype(int) >= 20
@@ -108,6 +108,20 @@ def test_learned_wins_bands_and_wide_attributes_and_only_the_latest_rows_are_kep
         assert warehouse.execute(f"select count(*) from {stored}").rows == [(row.n_treated,)]
         warehouse.keep_runs(stored, ["another"])
         assert warehouse.execute(f"select count(*) from {stored}").rows == [(0,)]
+
+
+def test_bids_with_no_holdout_are_left_out_and_coarse_clocks_do_no_harm(shop):
+    def edit(bids):
+        is_video = bids.format == "video"
+        bids = bids.assign(submit_probability=np.where(is_video, 1, 0.7))
+        return bids[bids.submitted | ~is_video].assign(occurred_at=bids.occurred_at.dt.floor("h"))
+
+    file = simulated(shop, edit=edit, attributes=[]).folder / "data/web_orders.parquet"
+    pd.read_parquet(file).assign(occurred_at=lambda x: x.occurred_at.dt.floor("h")).to_parquet(file)
+    assert shop.run(LAST_DAY) == 0
+    row = headline(shop)
+    assert row.estimate == pytest.approx(0.15 * 0.75, abs=3 * row.std_error)
+    assert "had a submit_probability of 1" in row.reason
 
 
 def test_a_retargeting_event_marks_the_impressions_after_it(shop):

@@ -112,6 +112,16 @@ def test_what_the_instruments_cannot_tell_is_withheld():
     assert "over_identification failed" in rows.reason["x", "gmm"]
 
 
+def test_a_lone_category_an_exact_fit_and_an_instrument_in_one_cluster():
+    frame = endogenous(0).assign(region=lambda x: np.where(x.index == 0, "z", x.index % 2))
+    rows = fit(frame, controls="region")[0].loc["x"]
+    assert rows.std_error["gmm"] == pytest.approx(rows.std_error["2sls"], rel=0.2)
+    assert fit(frame.assign(y=2 * frame.x + 1))[0].estimate["x", "gmm"] == pytest.approx(2)
+    frame = frame.assign(unit=frame.index % 50, flag=frame.index % 50 == 0)
+    rows, _ = fit(frame.assign(x=frame.x + 5 * frame.flag), instruments="flag", cluster="unit")
+    assert "hardly more than one cluster" in rows.reason["x", "2sls"]
+
+
 def test_intervals_cover_with_weak_instruments_and_the_hausman_test_has_its_size():
     weak = pd.concat(fit(endogenous(seed, strength=0.1, bias=2))[0] for seed in range(300))
     weak = weak.dropna(subset="estimate").xs("gmm", level="method")

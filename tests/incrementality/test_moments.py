@@ -43,9 +43,9 @@ def failures(model):
 def test_the_instrument_moments_are_the_sums_over_pairs():
     world, data = drawn(units=40, effect=0.3)
     moments = bids_by_hand.fitted(world, data).moments
-    bids = data.bids.assign(z=lambda x: (x.submitted - x.submit_probability) * x.win_probability)
+    bids = data.bids.assign(z=lambda x: (x.submitted - 0.7) / 0.3 * x.win_probability)
     bids["end"] = np.minimum(bids.time + 4 * 18 * 3600, DAYS * 86_400)
-    orders = bids.merge(data.conversions, on="unit").query("time_x < time_y <= end")
+    orders = bids.merge(data.conversions, on="unit").query("time_x <= time_y <= end")
     ads = bids.merge(bids[bids.won][["unit", "time"]], on="unit")
     begun, ended = (np.exp(-(ads[t] - ads.time_y).clip(0) / (3 * 3600)) for t in ("time_x", "end"))
     expected = [orders.z.sum(), orders.z @ orders.value, ads.z @ (begun - ended)]

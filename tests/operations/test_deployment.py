@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from servers import free_port
 from support import MEASURE, ROOT, assert_same_estimates, require
 
@@ -129,6 +130,13 @@ def test_scheduled_manual_and_backfill_runs_publish_the_command_s_rows(
     deployed.call(*deployed.services["setup"]["command"])
     monkeypatch.setenv("WAREHOUSE_URL", deployed.environment["WAREHOUSE_URL"])
     (tmp_path / "demo/dags/downstream.py").write_text(DOWNSTREAM)
+    # Every kind's tasks are tested without a scheduler, and one study is enough for this one.
+    settings = yaml.safe_load((file := tmp_path / "demo/measurement.yml").read_text())
+    settings["studies"] = {"instant_answer": settings["studies"]["instant_answer"]}
+    used = ("assignments", "events", "users")
+    file.write_text(
+        yaml.safe_dump(settings | {"sources": {n: settings["sources"][n] for n in used}})
+    )
     # With no results to reuse, each run below computes its own.
     deployed.database.execute("truncate results_store.runs")
 

@@ -1,5 +1,6 @@
 """Backfills, restatements and the stored schema."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -101,6 +102,17 @@ def test_an_older_schema_is_upgraded_whole_and_a_newer_one_refused(new_shop, eng
     with pytest.raises(InputError, match=f"schema version {newer}"):
         shop.run("2026-03-09")
     assert len(shop.read("runs")) == 1
+
+
+@on_servers
+def test_every_kind_s_tables_of_schema_version_2_open_whole(new_shop, engine):
+    shop = feeds.stock(new_shop(engine))
+    stored = Path(__file__).with_name("stored_version_2.sql").read_text()
+    shop.execute(stored.replace("results_store", open_warehouse(shop.project).store))
+    assert shop.run("2026-03-17") == 0
+    for name, rows in re.findall(r"insert into results_store.(\w+) values\n(.*?);\n", stored, re.S):
+        if name != "versions":
+            assert len(shop.read(name, "study <> 'checkout'")) == len(rows.splitlines())
 
 
 @on_servers

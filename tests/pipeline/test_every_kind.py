@@ -5,8 +5,10 @@ from functools import cache
 
 import pandas as pd
 import pytest
-from support import assert_same_estimates, on_spark, one
+from support import Shop, assert_same_estimates, on_spark, one
 
+from measurement.pipeline import tasks
+from measurement.pipeline.runner import new_batch
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS, load_kind
 
@@ -14,13 +16,24 @@ LAST_DAY = date(2026, 3, 31)
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
 
-def simulated(shop, kind, edit=None):
+def as_tasks(shop, day):
+    """As Airflow runs it: each step hands its output to the next through the warehouse."""
+    project = shop.project
+    batch = new_batch(project, day)
+    tasks.build_task(project, batch)
+    for study in batch.studies:
+        tasks.check_task(project, batch, study)
+        tasks.estimate_task(project, batch, study)
+    tasks.publish_task(project, batch)
+
+
+def simulated(shop, kind, edit=None, run=Shop.run):
     (shop.folder / "data").mkdir()
     simulation = load_kind(kind).simulate(shop.folder / "data", LAST_DAY)
     shop.settings |= simulation.settings
     for file in (shop.folder / "data").iterdir() if edit else ():
         edit(pd.read_parquet(file)).to_parquet(file, index=False)
-    return shop.run(LAST_DAY), simulation.truth
+    return run(shop, LAST_DAY), simulation.truth
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +63,12 @@ def test_it_recovers_the_truth_and_accounts_for_every_row(first_run, kind):
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres", pytest.param("spark", marks=on_spark)])
-def test_neither_the_engine_nor_the_order_of_rows_matters(first_run, new_shop, kind, engine):
+def test_the_engine_the_runner_and_the_order_of_rows_do_not_matter(
+    first_run, new_shop, kind, engine
+):
     first, second = first_run(kind)[0], new_shop(engine)
-    simulated(second, kind, lambda rows: rows.sample(frac=1, random_state=0))
+    run = as_tasks if engine == "duckdb" else Shop.run
+    simulated(second, kind, lambda rows: rows.sample(frac=1, random_state=0), run)
     assert_same_estimates(first.read("estimates"), second.read("estimates"))
     details = [table.name for table in of_kinds if len(first.read(table.name))]
     for view in ("exclusions", "checks", "series", *details):

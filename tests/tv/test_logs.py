@@ -89,7 +89,7 @@ def exposed(shop):
     return set(pick(households(shop), status="exposed").index)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", SERVERS)
 def test_a_campaign_by_hand(new_shop, engine):
     shop = campaign(new_shop(engine))
     assert shop.run("2026-03-14") == 3

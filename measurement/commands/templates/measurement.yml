@@ -32,7 +32,7 @@ metrics:
 
 studies:
   checkout:
-    kind: experiment
+    kind: experiment                      # or tv, incrementality, impact, kpi_change: see docs/
     control: old
     metrics: [revenue, order_value]
     # start: 2026-03-01

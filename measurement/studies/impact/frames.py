@@ -1,6 +1,6 @@
 """The counterfactuals for a pandas DataFrame that is indexed by time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -169,8 +169,8 @@ def _read(
     }
     outcome, season = columns.pop(target), choices.get("season")
     setting = Setting.of(
-        Timeline(timeline.times[:stop], timeline.season),
-        start,
+        replace(timeline, times=timeline.times[:stop]),
+        ends[0],
         {str(name): cells for name, cells in columns.items()},
         structure=Structure(**choices | {"season": timeline.season if season is None else season}),
         placebos=placebos,
@@ -178,6 +178,7 @@ def _read(
         treatment="intervention",
         spend=spend,
     )
+    outcome = setting.counted(outcome)
     for verdict in judge_directly(setting.shortage(str(target), outcome)):
         if not verdict.passed:
             raise InputError(verdict.diagnostic.detail.split(", or set")[0].rstrip(".") + ".")

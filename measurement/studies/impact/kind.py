@@ -44,7 +44,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         if start < len(timeline.times) or spec.is_over(study.as_of):
             setting = Setting.of(
                 timeline,
-                start,
+                spec.start,
                 grid.columns(warehouse.table(roster.select(roster.controls))),
                 structure=Structure(season, spec.trend, spec.scale),
                 placebos=spec.placebos,

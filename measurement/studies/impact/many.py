@@ -30,6 +30,7 @@ class Batch(Sums):
 
 
 def fit_one(setting: Setting, name: str, outcome: Floats) -> Fitted:
+    outcome = setting.counted(outcome)
     found = setting.shortage(name, outcome)
     if not all(verdict.passed for verdict in judge_directly(found)):
         return Fitted(name, found)

@@ -42,13 +42,15 @@ class Grid:
     """Lays series out on a timeline. It travels to Spark's executors."""
 
     days: list[int]
-    fills_with_zero: bool
+    # The steps over which an absent row is zero. A feed that has stalled says nothing.
+    zeros: int
 
     def columns(self, rows: pa.Table) -> dict[str, Floats]:
         if not len(rows):
             return {}
         codes, names = pd.factorize(rows["unit_id"].to_pandas())
-        cells = np.full((len(names), len(self.days)), 0 if self.fills_with_zero else np.nan, float)
+        cells = np.full((len(names), len(self.days)), np.nan)
+        cells[:, : self.zeros] = 0
         values = rows["value"].to_numpy()
         known = ~np.isnan(values)
         cells[codes[known], np.searchsorted(self.days, rows["day"].to_numpy())[known]] = values[
@@ -103,17 +105,17 @@ class Roster:
         days = sorted(day for (day,) in self.warehouse.execute(f"select distinct day {rows}").rows)
         if len(days) < 2:
             return None
-        timeline, _ = Timeline.of(pd.to_datetime(days, unit="D"))
-        times, last = timeline.times, pd.Timestamp(spec.period("series", self.study.as_of).last)
-        if (step := times[-1] - times[-2]).days == 1:
-            timeline = Timeline(pd.date_range(times[0], last, freq=step), timeline.season)
+        last = spec.period("series", self.study.as_of).last
+        timeline = Timeline.of(pd.to_datetime(days, unit="D"))[0].through(last)
         numbers = [day_number(cast(date, each.date())) for each in timeline.times]
-        return timeline, Grid(numbers, spec.missing == "zero")
+        return timeline, Grid(numbers, numbers.index(days[-1]) + 1 if spec.missing else 0)
 
     def spend(self) -> float | None:
         spec = spec_of(self.study)
         if not isinstance(spec.spend, list):
-            return spec.spend
+            end = spec.end or self.study.as_of
+            elapsed, planned = ((day - spec.start).days + 1 for day in (self.study.as_of, end))
+            return spec.spend and spec.spend * min(elapsed / planned, 1)
         ((total,),) = self.warehouse.execute(
             f"select sum(value) {self.rows_of(self.spends)} and day >= {day_number(spec.start)}"
         ).rows

@@ -11,13 +11,13 @@ from measurement.errors import InputError
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Structure
 from measurement.studies.findings import Diagnostic, Estimate, Numbers
+from measurement.studies.impact.gaps import Controls, Flags
 from measurement.studies.impact.spec import MOST_CONTROLS
 from measurement.studies.impact.timeline import Timeline
 from measurement.studies.numbers import against_spend, scaled
 
 AVERAGE, STRUCTURAL, SYNTHETIC = "average", "structural", "synthetic_control"
 FEWEST_STEPS = 10
-_MOST_MISSING = 0.2
 
 diagnostic = partial(Diagnostic, suite="impact")
 
@@ -29,44 +29,48 @@ class Setting:
     start: int
     names: list[str]
     controls: Floats
+    # The steps that can be used; and from the start on, those at which the controls were far out.
+    counts: Flags
+    excursions: Flags
     notes: tuple[str, ...]
     structure: Structure
     placebos: int
     alpha: float
     treatment: str
     is_final: bool = True
+    # From the start to the timeline's end.
     spend: float | None = None
     # What is known of each control's own course, by its name. Targets share the work.
     shifts: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, timeline: Timeline, start: int, controls: dict[str, Floats], **rest: Any) -> Self:
-        """A control's gaps are bridged by straight lines, unless it has too many."""
+    def of(cls, timeline: Timeline, begins: Any, controls: dict[str, Floats], **rest: Any) -> Self:
         if len(controls) > MOST_CONTROLS:
             raise InputError(
                 f"There are {len(controls):,} controls, and at most {MOST_CONTROLS} are allowed."
             )
-        steps, kept, dropped = np.arange(len(timeline.times)), {}, []
-        # Steps that nothing has, such as weekends, are no one control's gaps.
-        usual = np.any([~np.isnan(each) for each in controls.values()], axis=0)
-        for name in sorted(controls):
-            seen = ~np.isnan(controls[name])
-            parts = (slice(start), slice(start, None))
-            if all(seen[at].sum() >= max((1 - _MOST_MISSING) * usual[at].sum(), 1) for at in parts):
-                kept[name] = np.interp(steps, steps[seen], controls[name][seen])
-            else:
-                dropped.append(name)
-        shown = ", ".join(dropped[:5]) + ", ..." * (len(dropped) > 5)
-        notes = (f"Controls with too many gaps are left out: {shown}.",) if dropped else ()
-        cells = np.array(list(kept.values())).reshape(len(kept), len(steps)).T
-        return cls(timeline, start, list(kept), cells, notes, **rest)
+        start = timeline.place_of(begins, "start")
+        own = Controls.of(controls, len(timeline.times), start, rest["structure"].season)
+        counts, notes = own.covered.copy(), own.notes
+        if timeline.straddles(begins):
+            counts[start - 1] = False
+            notes += ("The step in which the start falls is left out.",)
+        excursions = own.excursions(start) if 0 < start < len(counts) else np.zeros(0, bool)
+        return cls(timeline, start, own.names, own.values, counts, excursions, notes, **rest)
+
+    def counted(self, outcome: Floats) -> Floats:
+        return np.where(self.counts, outcome, np.nan)
+
+    def share_seen(self, outcome: Floats) -> float:
+        """Of the steps from the start on. Those that never have values, such as weekends, aside."""
+        before, after = np.split(~np.isnan(outcome), [self.start])
+        usual = before[before.argmax() :].mean() if before.any() else 1
+        return min(float(after.mean() / usual), 1) if len(after) else 0
 
     def shortage(self, name: str, outcome: Floats) -> list[Diagnostic]:
         """Whether the target has enough values, before the start and after it."""
         seen = ~np.isnan(outcome)
         before, after = seen[: self.start], seen[self.start :]
-        usual = before[before.argmax() :].mean() if before.any() else 1
-        lost = max(1 - after.mean() / usual, 0) if len(after) else 1
         check = partial(diagnostic, subject=name, metrics=(name,))
         return [
             check(
@@ -76,18 +80,21 @@ class Setting:
             ),
             check(
                 check="target_complete",
-                observed=float(lost),
-                detail=f"{name} has only {after.sum()} of {len(after)} values from the start on. "
-                "Add the rest, or set `missing: zero` if an absent row means zero.",
+                observed=1 - self.share_seen(outcome),
+                detail=f"{name} has only {after.sum()} of {len(after)} values from the start on "
+                "that the controls have too. Add the rest, or set `missing: zero` if an absent row "
+                "means zero.",
             ),
         ]
 
     def blanks(self, name: str, method: str, **fields: Any) -> list[Estimate]:
-        return self.estimates(name, method, Numbers(), 1, **fields)
+        return self.estimates(name, method, Numbers(), None, **fields)
 
     def estimates(
-        self, name: str, method: str, total: Numbers, steps: int, **fields: Any
+        self, name: str, method: str, total: Numbers, outcome: Floats | None, **fields: Any
     ) -> list[Estimate]:
+        """The spend is cut to the share of the steps that the effect covers."""
+        steps, share = total.n_treated or 1, 1 if outcome is None else self.share_seen(outcome)
         cumulative = Estimate(
             metric=name,
             treatment=self.treatment,
@@ -102,7 +109,9 @@ class Setting:
             **vars(cumulative) | {"estimand": AVERAGE, "numbers": scaled(total, 1 / steps)}
         )
         returns = (
-            [] if self.spend is None else [against_spend(cumulative, self.spend, is_money=True)]
+            []
+            if self.spend is None
+            else [against_spend(cumulative, self.spend * share, is_money=True)]
         )
         return [average, cumulative, *returns]
 
@@ -146,7 +155,7 @@ class Setting:
     def gap_note(self, outcome: Floats) -> tuple[str, ...]:
         missing = int(np.isnan(outcome[self.start :]).sum())
         return (
-            (f"It covers only the steps that have a value; {missing} have none.",)
+            (f"It covers only the steps with a value and with controls; {missing} lack one.",)
             if missing
             else ()
         )

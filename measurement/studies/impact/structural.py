@@ -48,8 +48,10 @@ class Impact:
         widening = max(
             np.sqrt((_TRUST + independent * (typical or 0) ** 2) / (_TRUST + independent)), 1
         )
-        total = fit.total.widened(widening)
         means, deviations = fit.pointwise()
+        misfit = _misfit_in_excursions(setting, outcome - fit.in_units(means))
+        widening = np.hypot(widening, misfit / fit.total.deviation)
+        total = fit.total.widened(widening)
         radius = -special.stdtrit(total.freedom, setting.alpha / 2) * deviations * widening
         expected = [fit.in_units(means + side * radius) for side in (0, -1, 1)]
         if fit.is_log:
@@ -104,7 +106,7 @@ class Impact:
         reasons = (*notes, *setting.notes, *setting.gap_note(self.outcome))
         numbers = with_known_total(numbers, observed)
         estimates = setting.estimates(
-            self.name, STRUCTURAL, numbers, steps, interval_kind="credible", reasons=reasons
+            self.name, STRUCTURAL, numbers, self.outcome, interval_kind="credible", reasons=reasons
         )
         doubt = [self.growth * (upper - baseline), self.growth * (baseline - lower)]
         return estimates, setting.series(
@@ -124,6 +126,14 @@ def with_known_total(numbers: Numbers, observed: float) -> Numbers:
         return numbers
     lower, upper = sorted(end / abs(observed - end) for end in ends)
     return replace(numbers, relative_ci_lower=lower, relative_ci_upper=upper)
+
+
+def _misfit_in_excursions(setting: Setting, effects: Floats) -> float:
+    """History cannot say how the target follows a shock of a new size, such as a first holiday. So
+    whatever sets those steps apart from the others is counted as error."""
+    after = effects[setting.start :]
+    far, near = (after[~np.isnan(after) & own] for own in (setting.excursions, ~setting.excursions))
+    return float((far - np.median(near)).sum()) if len(near) else 0.0
 
 
 def _backtest(
@@ -190,7 +200,9 @@ def _checks(
     # With one control, a shock that it shares with the target looks like being treated.
     important = [n for n in np.argsort(-fit.inclusion, kind="stable") if fit.inclusion[n] > 0.5]
     looks = 1 if setting.is_final else len(fit.counted)
-    for place in important[:_CONTROLS_EXAMINED] if len(setting.names) > 1 else ():
+    examined = important[:_CONTROLS_EXAMINED] if len(setting.names) > 1 else []
+    # A control that moved makes those that lean on it look odd too, so it is named first.
+    for place in sorted(examined, key=lambda place: -abs(_shift(setting, place)[0])):
         z, shift = _shift(setting, place)
         moved = fit.effect_of_control(place, shift, setting.controls[setting.start :, place].sum())
         is_harmless = abs(moved) <= _HARMLESS_SHIFT * total.deviation

@@ -12,7 +12,7 @@ from measurement.studies.findings import Estimate, Numbers
 from measurement.studies.impact.setting import SYNTHETIC, Setting
 from measurement.studies.impact.structural import with_known_total
 
-_FREE = "No average of the donors fits, so the weights are free in size and have an intercept."
+_FREE = "No average of donors fits, so the weights are free in size and have an intercept."
 _UNBOUNDED = "There are too few donors for placebos, and too few steps to rule out any effect."
 _CONFORMAL = "The interval is conformal, and assumes that the gap to the donors does not drift."
 
@@ -45,7 +45,7 @@ def weigh_donors(setting: Setting, name: str, outcome: Floats) -> Weighted:
         numbers = with_known_total(numbers, float(np.nansum(outcome[setting.start :])))
         reasons += (_CONFORMAL,) * (not found.by_placebos)
         estimates = setting.estimates(
-            name, SYNTHETIC, numbers, steps, interval_kind="fixed", reasons=reasons
+            name, SYNTHETIC, numbers, outcome, interval_kind="fixed", reasons=reasons
         )
     else:
         estimates = setting.blanks(name, SYNTHETIC, status="blocked", reasons=(_UNBOUNDED,))

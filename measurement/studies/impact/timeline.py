@@ -1,7 +1,7 @@
 """Places a series' times on a regular grid, so that a missing one stays a gap."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +12,10 @@ from measurement.errors import InputError
 from measurement.stats.moments import Floats
 
 MOST_STEPS = 20_000
-_DAY = 86_400
+_HOUR, _DAY = 3600, 86_400
+_SHORTEST_MONTH = 24 * _DAY
 # The cycle to look for, by the step in seconds or in months.
-_SEASONS = {3600: 24, _DAY: 7, 7 * _DAY: 52}
+_SEASONS = {_HOUR: 24, _DAY: 7, 7 * _DAY: 52}
 _MONTHLY_SEASONS = {1: 12, 3: 4}
 
 
@@ -23,6 +24,8 @@ class Timeline:
     # Every step's time, from the first that has a row to the last.
     times: "pd.Index[Any]"
     season: int | None
+    # From one time to the next, where they are not whole numbers.
+    stride: Any = None
 
     @classmethod
     def of(cls, index: "pd.Index[Any]") -> tuple[Self, NDArray[np.int64]]:
@@ -31,47 +34,66 @@ class Timeline:
             ticks = index.to_numpy(np.int64)
             places, step = _places(ticks)
             return cls(pd.Index(ticks[0] + step * np.arange(places[-1] + 1)), 7), places
-        clock = index.tz_localize(None)
-        months = np.asarray(clock.year * 12 + clock.month, dtype=np.int64)
-        if (np.diff(months) > 0).all() and (clock.day.nunique() == 1 or clock.is_month_end.all()):
+        months = np.asarray(index.year * 12 + index.month, dtype=np.int64)
+        seconds = index.as_unit("s").astype(np.int64).to_numpy()
+        gaps, stride = np.diff(seconds), pd.DateOffset()
+        if (np.diff(months) > 0).all() and gaps.min() > _SHORTEST_MONTH:
             places, step = _places(months)
-            offset = (
-                pd.offsets.MonthEnd(step)
-                if clock.is_month_end.all()
-                else pd.DateOffset(months=step)
+            stride, season = pd.DateOffset(months=step), _MONTHLY_SEASONS.get(step)
+        elif gaps.min() >= _DAY - _HOUR:
+            # A clock change makes a day an hour longer or shorter.
+            places, step = _places((seconds - seconds[0] + _DAY // 2) // _DAY)
+            stride, season = pd.DateOffset(days=step), _SEASONS.get(step * _DAY)
+        else:
+            places, step = _places(seconds)
+            stride, season = pd.DateOffset(seconds=step), _SEASONS.get(step)
+        if places[-1] >= len(index):
+            absent = np.setdiff1d(np.arange(places[-1]), places)
+            earlier = places.searchsorted(absent) - 1
+            times = (
+                index[n] + stride * int(k)
+                for n, k in zip(earlier, absent - places[earlier], strict=True)
             )
-            times = pd.date_range(index[0], periods=places[-1] + 1, freq=offset)
-            return cls(times, _MONTHLY_SEASONS.get(step)), places
-        # Days follow the wall clock across its changes, and shorter steps do not.
-        is_daily = len(set(clock.time)) == 1
-        seconds = (clock if is_daily else index).as_unit("s").astype(np.int64).to_numpy()
-        places, step = _places(seconds)
-        stride = (
-            pd.DateOffset(days=step // _DAY)
-            if is_daily and index.tz
-            else pd.Timedelta(seconds=step)
-        )
-        return cls(
-            pd.date_range(index[0], periods=places[-1] + 1, freq=stride), _SEASONS.get(step)
-        ), places
+            index = index.union(pd.DatetimeIndex(list(times)))
+        return cls(index, season, stride), places
+
+    def through(self, last: date) -> Self:
+        """With the further steps that are over by the end of that day."""
+        times, stop = list(self.times), pd.Timestamp(last) + pd.DateOffset(days=1)
+        while times[-1] + self.stride * 2 <= stop and len(times) < MOST_STEPS:
+            times.append(times[-1] + self.stride)
+        return replace(self, times=pd.DatetimeIndex(times))
+
+    def straddles(self, time: Any) -> bool:
+        """Whether the time falls inside a step of a week or more, rather than between two."""
+        place = self.place_of(time, "start")
+        if self.stride is None or not 0 < place < len(self.times):
+            return False
+        before, after, moment = self.times[place - 1], self.times[place], self._span(time)[0]
+        inside = min(moment - before, after - moment) > pd.Timedelta(hours=12)
+        return bool(inside and (after - before).days > 6 and not before.is_month_end)
 
     def spread(self, places: NDArray[np.int64], values: Floats) -> Floats:
         cells = np.full((len(self.times), *values.shape[1:]), np.nan)
         cells[places] = values
         return cells
 
+    def _span(self, time: Any) -> list[pd.Timestamp]:
+        """The first and last instant of a time, or of a day, month or year that is given whole."""
+        is_whole = isinstance(time, int | np.integer | str | date) and len(str(time)) <= 10
+        if is_whole:
+            pd.to_datetime(str(time), format="ISO8601")
+            time = pd.Period(str(time))
+        ends = [time.start_time, time.end_time] if isinstance(time, pd.Period) else [time] * 2
+        zone = getattr(self.times, "tz", None)
+        moments = (pd.to_datetime(each, format="ISO8601").floor("s") for each in ends)
+        return [each if each.tz else each.tz_localize(zone) for each in moments]
+
     def place_of(self, time: Any, name: str, *, inclusive: bool = False) -> int:
-        """The number of steps before that time. A bare date that is included counts whole."""
+        """The number of steps before that time, or up to its end."""
         times = self.times
         try:
-            if not isinstance(times, pd.DatetimeIndex):
-                return int(times.searchsorted(float(time), "right" if inclusive else "left"))
-            text = str(time) if isinstance(time, int | np.integer | pd.Period) else time
-            moment = pd.to_datetime(text, format="ISO8601")
-            moment = moment.tz_localize(times.tz) if moment.tz is None else moment
-            is_day = isinstance(text, date) and not isinstance(text, datetime)
-            if inclusive and (is_day or (isinstance(text, str) and len(text) == 10)):
-                return int(times.searchsorted(moment + pd.DateOffset(days=1)))
+            moment = float(time) if self.stride is None else self._span(time)[inclusive]
             return int(times.searchsorted(moment, "right" if inclusive else "left"))
         except (TypeError, ValueError, AttributeError):
             raise InputError(

@@ -102,6 +102,11 @@ def _effects(
     doubts = []
     if conversions < _FEW_CONVERSIONS:
         doubts.append(f"With only {conversions} conversions, the interval is rough.")
+    if counts["certain_wins"]:
+        doubts.append(
+            f"{counts['certain_wins']:,} wins had a submit_probability of 1, and so no holdout. "
+            "They and their cost are left out."
+        )
     if counts["unpriced"]:
         doubts.append(f"{counts['unpriced']:,} wins have no cost, and count as free.")
     for place, segment in enumerate(design.segments):

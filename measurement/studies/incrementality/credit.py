@@ -63,7 +63,7 @@ class Credit:
         self.conversions, self.values, self.rows = instants[inside], values[inside], rows[inside]
         self.worth = timeline.features[timeline.won] @ rule.values
         self.to_come = design.remaining(design.stop - timeline.impressions.times) @ rule.mix
-        self.conversion, self.impression = timeline.pairs(self.conversions, -design.reach, -1)
+        self.conversion, self.impression = timeline.pairs(self.conversions, -design.reach, 0)
         ages = self.conversions.times[self.conversion] - timeline.impressions.times[self.impression]
         self.lifts = self.worth[self.impression] * (design.density(ages) @ rule.mix)
         usual = timeline.baseline_terms(self.conversions) @ rule.baseline
@@ -74,7 +74,8 @@ class Credit:
 
     @cached_property
     def shares(self) -> Floats:
-        predicted = self.by_conversion(self.lifts.clip(0)) + self.baseline
+        """An impression that is estimated to harm gets a negative share, never below -1."""
+        predicted = self.by_conversion(np.abs(self.lifts)) + self.baseline
         return np.asarray(self.lifts / predicted[self.conversion])
 
     @property
@@ -98,7 +99,7 @@ class Credit:
 
 @dataclass(frozen=True)
 class Rates(Sums):
-    """For each batch and rule, its conversions' value × lift, positive lift, and baseline."""
+    """For each batch and rule, its conversions' value × lift, absolute lift, and baseline."""
 
     batches: list[list[Floats]]
 
@@ -106,8 +107,8 @@ class Rates(Sums):
 def rates(design: Design, rules: list[Rule], rows: pa.Table) -> Rates:
     timeline, found = Timeline(rows, design), []
     for own in (Credit(timeline, rule) for rule in rules):
-        lift, positive = own.by_conversion(own.lifts), own.by_conversion(own.lifts.clip(0))
-        found.append(np.array([own.values * lift, positive, own.baseline])[:, lift != 0])
+        lift, gross = own.by_conversion(own.lifts), own.by_conversion(np.abs(own.lifts))
+        found.append(np.array([own.values * lift, gross, own.baseline])[:, lift != 0])
     return Rates([found])
 
 

@@ -31,8 +31,13 @@ def source_checks(feeds: Feeds, bids: BidCounts, events: EventCounts) -> Iterato
         if not log.was_succeeded(logs, period, study.as_of):
             yield from log.freshness(min(period.last, spec.end or period.last), study.as_of)
         own = bids.get(key_of(log.name), Counter())
-        what = "rows have a flag that is not true or false, or a chance outside 0 to 1"
-        yield log.gaps("values_in_range", own["invalid"], own["invalid"] + own[INCLUDED], what)
+        what = "rows have a flag that is not true or false, or a chance that cannot be"
+        yield log.gaps(
+            "values_in_range",
+            own["invalid"],
+            own["invalid"] + own["not_randomised"] + own[INCLUDED],
+            what,
+        )
         what = "wins have no cost, or a negative one"
         yield log.gaps("missing_costs", own["unpriced"], own["impressions"], what, assumption=SPEND)
     if not bids:
@@ -63,7 +68,7 @@ def exclusions(feeds: Feeds, bids: BidCounts, events: EventCounts) -> list[Exclu
     found = []
     for log in feeds.logs("bids"):
         own = bids.get(key_of(log.name), Counter())
-        fates = {fate: own[fate] for fate in (INCLUDED, "invalid", "repeated")}
+        fates = {fate: own[fate] for fate in (INCLUDED, "invalid", "not_randomised", "repeated")}
         found += feeds.exclusions(log.name, fates, "outside_dates")
     for log in feeds.logs("events"):
         used = sum(rows for source, _, rows, _ in events if source == key_of(log.name))

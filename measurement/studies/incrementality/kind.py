@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from measurement.checks.suites import share_budget
+from measurement.errors import InputError
 from measurement.sources.profiles import Profile
 from measurement.studies.details import Findings
 from measurement.studies.feeds import Feeds
@@ -15,6 +16,19 @@ from measurement.studies.incrementality.plan import plan, spec_of
 from measurement.studies.incrementality.simulator import simulate
 from measurement.studies.kind import Gathered, Kind, Names, Study
 from measurement.warehouse.base import Warehouse
+
+
+def verify(study: Study) -> None:
+    study.require_attributes("bids")
+    dated = [
+        [name for name, each in study.bound(role).items() if each.columns["occurred_at"].dates_at]
+        for role in ("bids", "events")
+    ]
+    if dated[0] and len(dated[1]) == len(study.bound("events")):
+        raise InputError(
+            f"sources.{dated[0][0]}: neither the bids nor the events have times of day, so an "
+            "ad's effect cannot be timed. Export occurred_at with its time."
+        )
 
 
 def names(study: Study) -> Names:
@@ -54,7 +68,7 @@ KIND = Kind(
     evidence="randomised",
     placeholder=(EFFECT, "gmm"),
     inputs_type=Findings,
-    verify=lambda study: study.require_attributes("bids"),
+    verify=verify,
     names=names,
     plan=plan,
     gather=gather,

@@ -11,6 +11,7 @@ from measurement.clock import HOUR, day_end, day_start
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
+from measurement.studies.bins import bin_edges, bin_labels
 from measurement.studies.incrementality import wins
 from measurement.studies.incrementality.design import Attribute, Design, Outcome
 from measurement.studies.incrementality.plan import spec_of
@@ -21,16 +22,18 @@ from measurement.warehouse.base import Warehouse
 MOST_LEVELS = 200_000
 # A level needs so many impressions for an effect of its own, and so many levels may have one.
 _FEWEST_IMPRESSIONS, _MOST_PER_ATTRIBUTE, _MOST_FEATURES = 200, 8, 20
-_NEGATIVES, _OTHERS = 10, "(others)"
+_NEGATIVES, _BANDS, _OTHERS = 10, 3, "(others)"
 _COUNTS = {
     "invalid": "not is_valid",
-    "included": "is_valid",
-    "withheld": "is_valid and submitted = 0",
-    "impressions": "is_valid and won = 1",
+    "not_randomised": "is_valid and not is_used",
+    "certain_wins": "is_valid and not is_used and won = 1",
+    "included": "is_used",
+    "withheld": "is_used and submitted = 0",
+    "impressions": "is_used and won = 1",
     "holdout_wins": "is_valid and won = 1 and submitted = 0",
-    "unpriced": "is_valid and won = 1 and not coalesce(cost >= 0, false)",
-    "no_chance": "is_valid and win_probability is null",
-    "no_bid": "is_valid and not coalesce(bid > 0, false)",
+    "unpriced": "is_used and won = 1 and not coalesce(cost >= 0, false)",
+    "no_chance": "is_used and win_probability is null",
+    "no_bid": "is_used and not coalesce(bid > 0, false)",
 }
 
 
@@ -44,7 +47,7 @@ class Marts:
 
     @property
     def bids(self) -> str:
-        return f"{self._own('opportunities')} and is_valid"
+        return f"{self._own('opportunities')} and is_used"
 
     @property
     def events(self) -> str:
@@ -145,22 +148,15 @@ class Marts:
         return NONE if value is None else value if isinstance(value, str) else f"{value:.15g}"
 
     def _bands(self, name: str, field: str) -> tuple[Attribute, str]:
-        """Three bands, cut half a standard deviation either side of the mean."""
-        ((mean, spread),) = self.warehouse.execute(
-            f"select avg({field}), stddev_pop({field}) from {self.bids}"
-        ).rows
-        digits = 1 - int(np.floor(np.log10(spread)))
-        low, high = (round(mean + side * spread / 2, digits) for side in (-1, 1))
-        sql = (
-            f"case when {field} is null then 3 when {field} < {low:.15e} then 1 "
-            f"when {field} < {high:.15e} then 0 else 2 end"
-        )
+        edges = bin_edges(self.warehouse, f"select {field} from {self.bids}", field, "1", _BANDS)
+        labels = bin_labels(edges)
+        cases = "".join(f"when {field} < {edge:.17e} then {n} " for n, edge in enumerate(edges))
+        sql = f"case when {field} is null then {len(labels)} {cases}else {len(edges)} end"
         sizes = dict(
             self.warehouse.execute(f"select {sql}, sum(won) from {self.bids} group by 1").rows
         )
-        labels = [f"{low:.15g} to {high:.15g}", f"under {low:.15g}", f"{high:.15g} or more"]
-        modelled = [level for level in (1, 2, 3) if sizes.get(level, 0) >= _FEWEST_IMPRESSIONS]
-        return Attribute(name, labels + [NONE] * (3 in sizes), modelled), sql
+        modelled = [n for n in sorted(sizes) if n and sizes[n] >= _FEWEST_IMPRESSIONS]
+        return Attribute(name, labels + [NONE] * (len(labels) in sizes), modelled), sql
 
     def _win_columns(self, *, has_bids: bool) -> dict[str, str]:
         """A bid that is logged only when submitted would tell the arms apart, so it is not used."""

@@ -15,6 +15,8 @@ METHODS = ("ols", "2sls", "gmm", "hausman")
 INSTRUMENTS = "instruments"
 # Past this first-stage χ², the usual interval holds whatever the endogeneity.
 _STRONG = 105
+_MANY_CLUSTERS = 50
+_CONFINED = "Its instruments vary in hardly more than one cluster or row, so its error is unknown."
 _PREFERENCE = {"2sls": 0, "gmm": 1}
 _FOR_CONTRAST = "For contrast only: it takes whatever went with the treatment to be its effect."
 _PENALISED = "It gives up some bias for less noise. Its error and interval are those of 2sls."
@@ -38,12 +40,19 @@ def rows(
     solution: Solution, place: int, like: Estimate, looks: Looks, freedom: float
 ) -> Iterator[Estimate]:
     """Each method's estimate of one contrast. `like` has the keys, and a weak one's status."""
+    spread = float(solution.effective_clusters[place])
     for row in blank_rows(like):
+        is_causal = row.method != "ols"
+        own_freedom = (
+            min(freedom, max(spread - 1, 1)) if is_causal and spread < _MANY_CLUSTERS else freedom
+        )
         own = solution.contrasts.get("2sls" if row.method == "hausman" else row.method)
         if own is None:
             reason = "There are too few clusters to weight the instruments."
             yield replace(row, status="blocked", reasons=(reason,))
-        elif not (numbers := _numbers(own, place, looks, freedom)):
+        elif is_causal and own.strength[place] and spread < 2:
+            yield replace(row, reasons=(_CONFINED,))
+        elif not (numbers := _numbers(own, place, looks, own_freedom)):
             yield replace(row, reasons=(weakness(own, place),))
         else:
             reasons: tuple[str, ...] = ()
@@ -59,6 +68,11 @@ def rows(
 
 
 def weakness(own: Contrasts, place: int) -> str:
+    if not own.strength[place]:
+        return (
+            "It cannot be told apart from the other regressors: they are collinear, or there are "
+            "too few instruments."
+        )
     return (
         "The instruments barely move it apart from the other regressors: its first-stage χ² is "
         f"{own.strength[place]:.3g}, and {own.needed[place]:.3g} or more is needed."

@@ -53,8 +53,11 @@ class Windows:
         self._totals = [Stock.of(*each) for each in self.conversions]
         width = len(design.outcomes) + len(design.features) * len(design.kernel_hours)
         self._begun = np.empty((len(timeline.bids), width))
-        self._write_so_far(timeline.bids, self._begun)
-        self.surprise = timeline.of_bids("submitted") - timeline.of_bids("submit_probability")
+        # Where clocks are coarse, a conversion at the very time of a bid may have followed it.
+        self._write_so_far(timeline.bids.at(timeline.bids.times - 1), self._begun)
+        self.held_out = 1 - timeline.of_bids("submit_probability")
+        # Scaled so that each kind of bid counts by its wins, whatever share of it is held out.
+        self.surprise = 1 - (1 - timeline.of_bids("submitted")) / self.held_out
         self.ghosts = timeline.ghost_features * timeline.chances[:, None]
 
         self._cells = np.empty((len(timeline.bids), width + self.controls.shape[1]))
@@ -76,7 +79,7 @@ class Windows:
         if design.by_unit:
             bids = bids.at(bids.times[np.searchsorted(bids.units, bids.units)])
         dawn = -design.stop - (HISTORY_DAYS + 1) * DAY
-        counts = np.column_stack([bids.spans(own, dawn, 0)[1] for own, _ in self.conversions])
+        counts = np.column_stack([bids.spans(own, dawn, -1)[1] for own, _ in self.conversions])
         return np.asarray(counts / (bids.times[:, None] / DAY + HISTORY_DAYS))
 
     @cached_property
@@ -119,7 +122,6 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
         add_products(sums, groups, np.ascontiguousarray(left), np.ascontiguousarray(right))
         return sums
 
-    chance = timeline.of_bids("submit_probability")
     instruments = np.column_stack([windows.ghosts, np.ones(len(bids))]) * windows.surprise[:, None]
     products, fitted, grams = [], [], []
     for window in design.windows:
@@ -133,7 +135,7 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
     # Where units are randomised, only their first opportunity is sure to be alike in both arms.
     draws = _first_share(bids) if design.by_unit else np.ones(len(bids))
     _, cells = windows.following(design.stop)
-    odds = np.divide(draws * windows.surprise, 1 - chance, out=0 * chance, where=chance < 1)
+    odds = draws * windows.surprise
     fitted.append((controls.T * draws if design.by_unit else controls.T) @ cells)
 
     gram = windows.ads.gram()
@@ -145,16 +147,17 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
         outcomes.append(by_cluster(terms, worth, timeline.clusters[inside.units]))
     recent = windows.history
     if not design.by_unit:
-        spans = (bids.spans(own, -design.windows[-1], 0) for own, _ in windows.conversions)
+        spans = (bids.spans(own, -design.windows[-1], -1) for own, _ in windows.conversions)
         recent = np.column_stack([counts for _, counts in spans]).astype(float)
-    weighted = np.column_stack([instruments[:, 0], timeline.chances]) * draws[:, None]
+    unscaled = instruments * windows.held_out[:, None]
+    weighted = np.column_stack([unscaled[:, 0], timeline.chances]) * draws[:, None]
     return Moments(
         instruments=np.array(products),
         spare=np.array([longer, by_cluster(odds[:, None], cells)]),
         controls=np.array(fitted),
         instrument_gram=np.array(grams),
         plain=np.concatenate([*outcomes, gram], axis=2),
-        imbalance=by_cluster(draws[:, None], instruments)[:, 0],
+        imbalance=by_cluster(draws[:, None], unscaled)[:, 0],
         earlier=by_cluster(weighted, np.column_stack([recent, np.ones(len(bids))])),
         arms=_arms(timeline),
         impressions=_impressions(timeline),

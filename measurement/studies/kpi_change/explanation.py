@@ -132,10 +132,8 @@ class Explanation:
             return
         left, middle = (known[:, 1] - known[:, 4]) / known[:, 0], len(days) // 2
         halves = [(left[:middle], days[:middle]), (left[middle:], days[middle:])]
-        spreads = day_to_day(halves, len(days) % 14 == 0)
-        error = np.sqrt(
-            sum(spread / len(own) for (spread, _), (own, _) in zip(spreads, halves, strict=True))
-        )
+        spreads = day_to_day(halves, len(days) % 14 == 0, (middle, len(days) - middle))
+        error = np.sqrt(sum(variance for variance, _ in spreads))
         gap, split = float(left[middle:].mean() - left[:middle].mean()), self.split
         # A drift matters once it is a fair part of what is said to be unexplained.
         harmless = 0.1 * abs(

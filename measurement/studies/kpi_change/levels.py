@@ -1,7 +1,6 @@
 """Surveys each feature's values, and gives them levels that the reference period can support."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,19 @@ from numpy.typing import NDArray
 
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
+from measurement.studies.bins import bin_edges, bin_labels
 from measurement.warehouse.base import Warehouse
 
 NONE, THIN = "(none)", "(thin values)"
 MOST_VALUES, _MOST_LEVELS, _MOST_BINS = 5_000_000, 20_000, 64
-# A value needs so many reference rows for a level of its own, and a bin about this many.
+# A value needs so many reference rows, or a large share, for a level of its own, and a bin about
+# this many.
 ROWS_FOR_A_LEVEL, _ROWS_FOR_A_BIN = 4, 40
 # A value that the reference lacks is a new segment from this share on. Below it, it is one more
 # thin value, if the reference has enough of those to stand for it.
-_NEW_SHARE, _THIN_SHARE, _MOST_NEW = 0.005, 0.001, 200
-_FINENESS = 1024
+LARGE_SHARE, _THIN_SHARE, _MOST_NEW = 0.005, 0.001, 200
+# Whole numbers keep their own levels if nearly all the volume is in values with so many rows.
+_ROWS_FOR_A_CODE, _CODED_SHARE = 20, 0.95
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,13 @@ class Survey:
     rows: str
     reference_days: int
 
-    def _tally(self, name: str, key: str) -> pd.DataFrame:
+    def _tally(self, name: str) -> pd.DataFrame:
         double = self.warehouse.double
         found = self.warehouse.table(
             f"""select cell, count(case when is_reference then 1 end) as n_rows,
                 cast(sum(case when is_reference then volume else 0 end) as {double}) as reference,
                 cast(sum(case when is_reference then 0 else volume end) as {double}) as analysis
-            from (select {key} as cell, is_reference, volume from ({self.rows}) as own) as keyed
+            from (select {attribute_field(name)} as cell, * from ({self.rows}) as own) as keyed
             group by cell limit {MOST_VALUES + 1}"""
         )
         if len(found) > MOST_VALUES:
@@ -71,21 +73,23 @@ class Survey:
 
     def feature(self, name: str, group: str, *, is_number: bool) -> Feature:
         field = attribute_field(name)
-        if is_number:
-            distinct = f"select distinct {field} from ({self.rows}) as own"
-            sample = f"select distinct {field} from ({self.rows} limit 100000) as own"
-            for values in (sample, distinct):
-                if (
-                    len(self.warehouse.execute(f"{values} limit {_MOST_BINS + 1}").rows)
-                    > _MOST_BINS
-                ):
-                    return self._binned(name, group)
-        tally = self._tally(name, field)
-        supported = tally["n_rows"] >= min(ROWS_FOR_A_LEVEL, self.reference_days)
-        own = tally["reference"][supported].nlargest(_MOST_LEVELS).index
+        sample = f"select distinct {field} from ({self.rows} limit {5 * _MOST_LEVELS}) as own"
+        if is_number and not _could_be_codes(
+            [each for (each,) in self.warehouse.execute(sample).rows]
+        ):
+            return self._binned(name, group)
+        tally = self._tally(name)
+        shares = tally[["reference", "analysis"]]
+        is_large = (shares.max(axis=1) >= LARGE_SHARE) & (tally["reference"] > 0)
+        supported = is_large | (tally["n_rows"] >= min(ROWS_FOR_A_LEVEL, self.reference_days))
+        if is_number and len(tally) > _MOST_BINS:
+            well_seen = shares[tally["n_rows"] >= _ROWS_FOR_A_CODE].sum().min() >= _CODED_SHARE
+            if not (well_seen and _could_be_codes(list(tally["cell"].dropna()))):
+                return self._binned(name, group)
+        own = shares.sum(axis=1)[supported].nlargest(_MOST_LEVELS).index
         unseen = tally["analysis"][tally["reference"] == 0]
         if tally["reference"].drop(own).sum() >= _THIN_SHARE:
-            unseen = unseen[unseen >= _NEW_SHARE]
+            unseen = unseen[unseen >= LARGE_SHARE]
         named = tally["cell"][own.union(unseen.nlargest(_MOST_NEW).index)]
         labels = [
             NONE if pd.isna(each) else f"{each:.15g}" if is_number else each for each in named
@@ -94,20 +98,17 @@ class Survey:
         return Feature(name, group, [*labels, THIN], values, False)
 
     def _binned(self, name: str, group: str) -> Feature:
-        """Bins of about equal volume, from a fine grid that is the same on every engine."""
-        field = attribute_field(name)
-        ((mean, spread),) = self.warehouse.execute(
-            f"select avg({field}), stddev_pop({field}) from ({self.rows}) as own"
+        enough = f"{self.rows} and {attribute_field(name)} is not null"
+        ((rows,),) = self.warehouse.execute(
+            f"select count(*) from (select 1 as one from ({enough}) as own where is_reference "
+            f"limit {_MOST_BINS * _ROWS_FOR_A_BIN}) as some_rows"
         ).rows
-        digits = 2 - int(np.floor(np.log10(spread)))
-        mean, spread = round(mean, digits), round(spread, digits)
-        grid = f"floor(asinh(({field} - {mean:.15e}) / {spread:.15e}) * {_FINENESS} + 0.5e0)"
-        tally = self._tally(name, f"cast({grid} as {self.warehouse.double})").dropna()
-        count = int(np.clip(tally["n_rows"].sum() // _ROWS_FOR_A_BIN, 2, _MOST_BINS))
-        below = (tally["reference"] + tally["analysis"]).cumsum().to_numpy()
-        cuts = below.searchsorted(below[-1] * (np.arange(1, count) - 1e-6) / count)
-        steps = np.unique(tally["cell"].to_numpy()[cuts[cuts < len(below) - 1]]) + 0.5
-        edges = mean + spread * np.sinh(steps / _FINENESS)
-        shown = ["lowest", *(f"{round(edge, digits + 1):.15g}" for edge in edges), "highest"]
-        labels = [f"{low} to {high}" for low, high in pairwise(shown)]
-        return Feature(name, group, [*labels, NONE], pa.array(edges), True)
+        count = max(rows // _ROWS_FOR_A_BIN, 2)
+        edges = bin_edges(self.warehouse, self.rows, attribute_field(name), "volume", count)
+        return Feature(name, group, [*bin_labels(edges), NONE], pa.array(edges, pa.float64()), True)
+
+
+def _could_be_codes(values: list[float | None]) -> bool:
+    """Whole numbers may be ids, whose neighbours have nothing in common."""
+    whole = all(each is None or each % 1 == 0 for each in values)
+    return len(values) <= (_MOST_LEVELS if whole else _MOST_BINS)

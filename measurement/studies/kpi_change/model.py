@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from measurement.stats.moments import Floats
-from measurement.studies.kpi_change.levels import ROWS_FOR_A_LEVEL
+from measurement.studies.kpi_change.levels import LARGE_SHARE, ROWS_FOR_A_LEVEL
 from measurement.studies.kpi_change.passes import Half, Layout
 
 # Features that copy each other then share their effect equally, in whatever order they come.
@@ -32,15 +32,15 @@ class Rates:
 
     @cached_property
     def volume(self) -> float:
-        return float(self.sums.gram.diagonal()[self.layout.blocks[-1]].sum())
+        return float(self.sums.volumes[self.layout.blocks[-1]].sum())
 
     @cached_property
     def gram(self) -> Any:
-        return sparse.csr_array(self.sums.gram / self.volume)
+        return self.sums.gram(self.layout) / self.volume
 
     @cached_property
     def shares(self) -> Floats:
-        return np.asarray(self.gram.diagonal())
+        return self.sums.volumes / self.volume
 
     @cached_property
     def supply_blocks(self) -> list[slice]:
@@ -49,7 +49,8 @@ class Rates:
 
     @cached_property
     def has_cell(self) -> NDArray[np.bool_]:
-        seen = (self.sums.rows >= min(ROWS_FOR_A_LEVEL, self.days)) & (self.shares > 0)
+        seen = (self.sums.rows >= min(ROWS_FOR_A_LEVEL, self.days)) | (self.shares >= LARGE_SHARE)
+        seen &= self.shares > 0
         seen[: self.layout.blocks[-1].start] = False
         return seen
 

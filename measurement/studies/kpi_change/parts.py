@@ -1,5 +1,6 @@
 """Splits a KPI's change into parts that add up, each with its noise from day to day."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -15,7 +16,7 @@ from measurement.studies.numbers import with_interval, with_lift
 TOTAL, SUPPLY, UNEXPLAINED = "total_change", "supply", "unexplained"
 TOGETHER, NEW, OTHER = "(features together)", "(new segments)", "(other)"
 # With fewer days than this, a period is taken to be as noisy as the reference.
-_DAYS_FOR_OWN_NOISE = 5
+_DAYS_FOR_OWN_NOISE, _LEAST_FREEDOM = 5, 4
 # Old traffic shows the common change only if there is this much of it.
 _SOME = 0.01
 
@@ -32,7 +33,11 @@ def _levels(layout: Layout, totals: Floats, known: Floats, novelty: Floats) -> F
     usual = old_residual / old_volume if old_volume >= _SOME * known[0] else 0
     later = slice(len(layout.features) - len(volumes), -1)
     predicted[later] += (np.array(residuals) - np.array(volumes) * usual) / known[0]
-    return np.append(predicted, [totals[1] / totals[0] - rate, rate - predicted.sum()])
+    overall, other = totals[1] / totals[0], rate - predicted.sum()
+    # New segments are taken to share in the rest of the change, in proportion to their rate.
+    reach = np.clip(overall / rate, 0, 2) if rate else 1
+    predicted[later] *= reach
+    return np.append(predicted, [overall - predicted.sum() - reach * other, reach * other])
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,9 @@ class Span:
 
 
 def day_to_day(
-    series: list[tuple[Floats, list[date]]], by_weekday: bool
+    series: list[tuple[Floats, list[date]]], by_weekday: bool, sizes: Sequence[int]
 ) -> list[tuple[float, float]]:
-    """Each series' variance for one day, and its degrees of freedom.
+    """From each series, the variance of a mean of so many days, and its degrees of freedom.
 
     A weekly pattern is no noise where the periods have the same weekdays. Autocorrelation, if the
     series together show any, adds to the variance of a mean and lowers the freedom.
@@ -73,16 +78,24 @@ def day_to_day(
         means = np.bincount(weekdays, values) / np.maximum(np.bincount(weekdays), 1)
         residuals.append(values - means[weekdays])
         freedoms.append(len(days) - len(set(weekdays)))
-    squares, count = sum(each @ each for each in residuals), sum(freedoms)
-    lagged = sum(each[1:] @ each[:-1] for each in residuals) / (squares or 1)
+    # A series that stands in for another period has no more to say, nor have days a week apart.
+    runs = {
+        days[0]: n
+        for n, (_, days) in enumerate(series)
+        if (days[-1] - days[0]).days < 2 * len(days)
+    }
+    own, count = [residuals[n] for n in runs.values()], sum(freedoms[n] for n in runs.values())
+    lagged = sum(each[1:] @ each[:-1] for each in own) / (sum(each @ each for each in own) or 1)
     # Its estimate is biased down, by about so much.
-    lagged += (len(series) + 3 * lagged) / max(count, 1)
+    lagged += (len(own) + 3 * lagged) / max(count, 1)
     correlation = float(min(lagged, 0.8)) if count >= 10 and lagged * count**0.5 > 1 else 0.0
-    inflation = (1 + correlation) / (1 - correlation)
-    return [
-        (float(each @ each) / max(freedom, 1) * inflation, freedom / inflation)
-        for each, freedom in zip(residuals, freedoms, strict=True)
-    ]
+    found = []
+    for each, freedom, size in zip(residuals, freedoms, sizes, strict=True):
+        lags = np.arange(1, size)
+        inflation = 1 + 2 * float((1 - lags / size) @ correlation**lags)
+        variance = float(each @ each) / max(freedom, 1) * inflation / size
+        found.append((variance, max(freedom / inflation, min(freedom, _LEAST_FREEDOM))))
+    return found
 
 
 @dataclass(frozen=True)
@@ -126,10 +139,8 @@ class Split:
             for each in (reference, analysis)
         ]
         alike = bool((weekdays[0] * sizes[1] == weekdays[1] * sizes[0]).all())
-        spreads = day_to_day([(before, reference.days), after], alike)
-        variances = np.array(
-            [spread / size for (spread, _), size in zip(spreads, sizes, strict=True)]
-        )
+        spreads = day_to_day([(before, reference.days), after], alike, sizes)
+        variances = np.array([variance for variance, _ in spreads])
         freedoms = np.maximum([freedom for _, freedom in spreads], 1)
         total = float(variances.sum())
         freedom = (

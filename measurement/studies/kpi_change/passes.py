@@ -3,7 +3,7 @@ for its cell among the coarser supply features together."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from math import prod
 from typing import Any
 
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from measurement.stats.moments import Floats, Sums
+from measurement.stats.streams import add_products
 from measurement.studies.kpi_change.levels import Feature
 
-_MOST_CELLS, _LEAST_WEIGHT = 20_000, 0.01
+Codes = NDArray[np.int32]
+_MOST_CELLS, _MOST_DENSE, _LEAST_WEIGHT = 20_000, 200_000, 0.01
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Layout:
     def width(self) -> int:
         return int(self.blocks[-1].stop)
 
-    def codes(self, rows: pa.Table) -> NDArray[np.int32]:
+    def codes(self, rows: pa.Table) -> Codes:
         codes = np.zeros((len(self.blocks), len(rows)), np.int32)
         for place, feature in enumerate(self.features):
             codes[place] = feature.codes(rows[feature.field])
@@ -55,9 +57,9 @@ class Layout:
         codes += np.array([block.start for block in self.blocks], np.int32)[:, None]
         return np.ascontiguousarray(codes.T)
 
-    def flags(self, codes: NDArray[np.int32], weights: Floats | None = None) -> sparse.csr_array:
+    def flags(self, codes: Codes) -> sparse.csr_array:
         count, each = codes.shape
-        cells = np.ones(codes.size) if weights is None else np.repeat(weights, each)
+        cells = np.ones(codes.size)
         pointers = np.arange(count + 1, dtype=np.int32) * each
         return sparse.csr_array((cells, codes.ravel(), pointers), shape=(count, self.width))
 
@@ -68,11 +70,22 @@ def _columns(rows: pa.Table) -> tuple[Floats, Floats, NDArray[np.int64]]:
 
 @dataclass(frozen=True)
 class Half(Sums):
-    """Of some reference days: the flags' products by volume, and each flag's value and rows."""
+    """Of some reference days: each flag's sums, and the volumes of each two blocks of flags."""
 
-    gram: Any
+    pairs: NDArray[Any]
+    volumes: Floats
     values: Floats
     rows: Floats
+
+    def gram(self, layout: Layout) -> Any:
+        count = len(layout.blocks)
+        blocks = np.full((count, count), None)
+        for place, block in enumerate(layout.blocks):
+            blocks[place, place] = sparse.diags_array(self.volumes[block])
+        for (a, b), table in zip(combinations(range(count), 2), self.pairs, strict=True):
+            blocks[a, b] = sparse.coo_array(table)
+            blocks[b, a] = blocks[a, b].T
+        return sparse.block_array(blocks, format="csr")
 
 
 @dataclass(frozen=True)
@@ -87,11 +100,22 @@ def read_reference(layout: Layout, middle: int, tilt: Floats | None, rows: pa.Ta
     if tilt is not None:
         weights = np.maximum(1 + layout.flags(codes) @ tilt, _LEAST_WEIGHT)
         volume, value = volume * weights, value * weights
+    starts = np.array([[block.start] for block in layout.blocks], np.int32)
+    sizes = [block.stop - block.start for block in layout.blocks]
     for own in (day < middle, day >= middle):
-        flags = layout.flags(codes[own])
-        gram = flags.T @ layout.flags(codes[own], volume[own])
-        halves.append(Half(gram, value[own] @ flags, (volume[own] > 0) @ flags))
+        flags, levels = layout.flags(codes[own]), np.ascontiguousarray(codes[own].T) - starts
+        pairs = np.empty(len(sizes) * (len(sizes) - 1) // 2, object)
+        for place, (a, b) in enumerate(combinations(range(len(sizes)), 2)):
+            pairs[place] = _table(levels[a], levels[b], volume[own], (sizes[a], sizes[b]))
+        sums = np.array([volume[own], value[own], volume[own] > 0]) @ flags
+        halves.append(Half(pairs, *sums))
     return Reference(*halves)
+
+
+def _table(down: Codes, across: Codes, volume: Floats, shape: tuple[int, int]) -> Any:
+    if prod(shape) > _MOST_DENSE:
+        return sparse.csr_array((volume, (down, across)), shape=shape)
+    return np.bincount(down * shape[1] + across, volume, prod(shape)).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -126,39 +150,34 @@ class Reading:
 def read_days(layout: Layout, reading: Reading, rows: pa.Table) -> Days:
     (volume, value, day), codes = _columns(rows), layout.codes(rows)
     flags, places = layout.flags(codes), np.searchsorted(reading.days, day)
-    shape = len(rows), len(reading.days)
-    by_day: Any = sparse.csr_array(
-        (np.ones(len(rows)), places, np.arange(len(rows) + 1)), shape=shape
-    ).T
+
+    def by_day(weights: Floats, cells: Floats) -> Floats:
+        """The sums of each column of weights times each column of cells."""
+        sums = np.zeros((len(reading.days), weights.shape[1], cells.shape[1]))
+        add_products(sums, places, np.ascontiguousarray(weights), np.ascontiguousarray(cells))
+        return sums
+
     supply = sum(feature.group == "supply" for feature in layout.features)
-    is_new = reading.is_new[codes[:, :-1]]
-    new_supply, new_rest = is_new[:, :supply], is_new[:, supply:]
-    is_known = new_supply.sum(1) == 0
-    residuals = (value[:, None] - volume[:, None] * (flags @ reading.predictors[:, :2])) * is_known[
-        :, None
-    ]
-    known_volume = volume * is_known
-    day_flags = by_day @ layout.flags(codes, known_volume)
-    shares = np.column_stack([~new_rest.any(1), new_rest / np.maximum(new_rest.sum(1), 1)[:, None]])
+    new_supply, new_rest = np.split(reading.is_new.take(codes[:, :-1]), [supply], axis=1)
+    strange = np.unique(np.nonzero(new_supply)[0])
+    amounts, predicted = np.column_stack([volume, value]), flags @ reading.predictors
+    known = amounts.copy()
+    known[strange] = 0
+    residuals = known[:, [1]] - known[:, [0]] * predicted[:, :2]
     # A row that is new in several ways is split equally among them.
-    strangers = new_supply[~is_known] / new_supply[~is_known].sum(1, keepdims=True)
-    where = codes[~is_known, :supply].ravel()
+    ways = new_rest.sum(1)[:, None]
+    shares = np.hstack([ways == 0, new_rest / np.maximum(ways, 1)])
+    parts = new_supply[strange] / new_supply[strange].sum(1, keepdims=True)
     added = (
-        np.bincount(where, (strangers * each[~is_known, None]).ravel(), layout.width)
-        for each in (volume, value)
+        np.bincount(codes[strange, :supply].ravel(), (parts * each[:, None]).ravel(), layout.width)
+        for each in amounts[strange].T
     )
-    errors = np.zeros((len(reading.days), len(reading.residual_of)))
-    for which in set(reading.residual_of):
-        own = np.equal(reading.residual_of, which)
-        errors[:, own] = by_day @ layout.flags(codes, residuals[:, which]) @ reading.weights[:, own]
+    errors = by_day(residuals, flags @ reading.weights)
+    totals = by_day(np.ones((len(rows), 1)), np.hstack([amounts, known]))[:, 0]
     return Days(
-        totals=by_day @ np.column_stack([volume, value]),
-        known=np.column_stack(
-            [by_day @ known_volume, by_day @ (value * is_known), day_flags @ reading.predictors]
-        ),
-        novelty=np.stack(
-            [by_day @ (shares * each[:, None]) for each in (known_volume, residuals[:, 1])], 1
-        ),
-        flags=np.column_stack([day_flags.sum(0), *added]),
-        errors=errors,
+        totals=totals[:, :2],
+        known=np.hstack([totals[:, 2:], by_day(known[:, [0]], predicted)[:, 0]]),
+        novelty=by_day(np.column_stack([known[:, 0], residuals[:, 1]]), shares),
+        flags=np.column_stack([known[:, 0] @ flags, *added]),
+        errors=errors[:, np.array(reading.residual_of, int), np.arange(errors.shape[2])],
     )

@@ -10,6 +10,7 @@ import pyarrow as pa
 from measurement.studies.details import Detail
 from measurement.studies.findings import ALL, Diagnostic, Estimate
 from measurement.studies.kpi_change.explanation import METHOD, Explanation, blank_rows, diagnostic
+from measurement.studies.kpi_change.levels import THIN
 from measurement.studies.kpi_change.parts import (
     NEW,
     OTHER,
@@ -64,14 +65,19 @@ def sentence(found: Explanation) -> str:
     groups = np.array([group for group, _ in split.names])
     clauses = []
     for group in spec.groups:
-        largest = max(
-            (row for row in ranked if row["part"] == group), key=lambda row: abs(row["effect"])
-        )
-        led = f" (most of all {largest['feature']}={largest['segment']})" * bool(
-            abs(largest["effect"]) > 0.05 * abs(after - before)
-        )
-        clauses.append(f"{effects[groups == group].sum():+.3g} comes from {group}{led}")
-    return f"{opening}: {', '.join(clauses)}, and {effects[-1]:+.3g} is unexplained."
+        effect, own = effects[groups == group].sum(), [r for r in ranked if r["part"] == group]
+        clause, way = f"{effect:+.3g} comes from {group}", np.sign(effect)
+        totals = {
+            n: way * sum(r["effect"] for r in own if r["feature"] == n) for n in spec.groups[group]
+        }
+        feature = max(totals, key=lambda name: round(totals[name] / (abs(effect) or 1), 6))
+        lead = max((r for r in own if r["feature"] == feature), key=lambda r: way * r["effect"])
+        if abs(effect) > 0.05 * abs(after - before):
+            segment = f"={lead['segment']}" * (lead["segment"] not in (OTHER, THIN))
+            clause += f" (most of all {feature}{segment})"
+        clauses.append(clause)
+    rest = "from none of them" if len(clauses) > 1 else "is unexplained"
+    return f"{opening}: {', '.join(clauses)}, and {effects[-1]:+.3g} {rest}."
 
 
 def segments(found: Explanation) -> list[dict[str, Any]]:
@@ -80,6 +86,8 @@ def segments(found: Explanation) -> list[dict[str, Any]]:
     effects = split.analysis.levels - split.reference.levels
     (volume, _), (known, value) = found.after.totals.sum(0), found.after.known.sum(0)[:2]
     _, added_volume, added_value = found.after.flags.T
+    added = (added_value - added_volume * value / known) / volume
+    added += (effects[-2] - added.sum()) * added_volume / (added_volume.sum() or 1)
     reweighted = rates.shares + rates.gram @ found.supply_weights
     for place, (feature, block) in enumerate(
         zip(rates.layout.features, rates.layout.blocks, strict=False)
@@ -87,7 +95,7 @@ def segments(found: Explanation) -> list[dict[str, Any]]:
         shares, is_new = found.shares[block], rates.shares[block] <= 0
         if feature.group == SUPPLY:
             own = (shares - rates.shares[block]) * rates.by_supply[block]
-            own += (added_value - added_volume * value / known)[block] / volume
+            own += added[block]
         else:
             own = (shares - reweighted[block]) * rates.by_all[block]
             bearers = shares * is_new if shares @ is_new else shares

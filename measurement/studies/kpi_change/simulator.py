@@ -84,8 +84,8 @@ def truth(world: World, size: int = 1_400_000) -> dict[str, float]:
     changes = {
         "supply": ["supply", "new_country"],
         "demand": ["demand"],
-        "system": ["rollout"],
         "rest": ["lift"],
+        "system": ["rollout"],
     }
     settings = dict.fromkeys((name for names in changes.values() for name in names), 0.0)
     for names in ([], *changes.values()):

@@ -14,5 +14,5 @@ where events.occurred_at_us >= studies.history_us
     and events.occurred_at_us < studies.stop_us
     and exists (
         select 1 from {{ ref('incrementality_opportunities') }} as bids
-        where bids.study_key = studies.study_key and bids.unit_id = events.unit_id and bids.is_valid
+        where bids.study_key = studies.study_key and bids.unit_id = events.unit_id and bids.is_used
     )

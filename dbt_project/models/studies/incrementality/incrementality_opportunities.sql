@@ -49,9 +49,17 @@ select
     {% for name, content in attributes.items() -%}
     {{ name }} as {{ name }}_{{ content }},
     {% endfor -%}
-    submitted in (0, 1)
-        and coalesce(won, 0) in (0, 1)
-        and submit_probability between 0 and 1
-        and coalesce(win_probability, 0) between 0 and 1 as is_valid
-from distinct_bids
-where place = 1
+    is_valid,
+    -- A bid that was sure to be submitted has no holdout to show its effect.
+    is_valid and submit_probability < 1 as is_used
+from (
+    select
+        *,
+        submitted in (0, 1)
+            and coalesce(won, 0) in (0, 1)
+            and submit_probability between 0 and 1
+            and (submit_probability < 1 or submitted = 1)
+            and coalesce(win_probability, 0) between 0 and 1 as is_valid
+    from distinct_bids
+    where place = 1
+) as judged
