@@ -53,9 +53,7 @@ def _withhold(row: Estimate, failures: Sequence[Verdict]) -> Estimate:
         for each in failures
         if withholds(each, row) or (each.warns_the_rest and _concerns(each, row))
     )
-    if doubts and row.published:
-        return replace(row, status="warning", reasons=doubts + row.reasons)
-    return row
+    return row.doubted(doubts)
 
 
 def _with_headline(methods: list[Estimate]) -> list[Estimate]:

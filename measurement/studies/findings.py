@@ -1,12 +1,15 @@
 """What every kind of study produces."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 Status = Literal["ok", "warning", "blocked", "immature", "error"]
 ALL = "all"
 # Every estimate rests on this assumption: sound sources and a sound design.
 DESIGN = "design"
+# No estimate rests on this one, so a check of it only alerts.
+NOTHING = "nothing"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +47,12 @@ class Estimate:
     @property
     def published(self) -> bool:
         return self.status in ("ok", "warning")
+
+    def doubted(self, doubts: Sequence[str]) -> Self:
+        """With a warning, if it has numbers and there are any doubts."""
+        if not doubts or not self.published:
+            return self
+        return replace(self, status="warning", reasons=(*doubts, *self.reasons))
 
 
 @dataclass(frozen=True, kw_only=True)

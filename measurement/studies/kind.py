@@ -96,8 +96,6 @@ class Kind(Generic[Inputs]):
     evidence: str
     # The estimand that stands for the study when it has no numbers, with its method.
     placeholder: tuple[str, str]
-    # Compact statistics. They pass between Airflow's tasks as JSON.
-    inputs_type: type[Inputs]
     # Raises InputError if the study cannot work with the columns that its sources really have.
     verify: Callable[[Study], None]
     # Looking for them takes a scan, so only `measure validate` asks.
@@ -105,8 +103,11 @@ class Kind(Generic[Inputs]):
     plan: Callable[[list[Study]], Plan]
     # Is given the profiles of just the sources that hold the study's rows.
     gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]
-    estimate: Callable[[Inputs], Findings]
     # Writes raw logs into a folder, ending on the given day.
     simulate: Callable[[Path, date], Simulation]
+    # Compact statistics, which pass between Airflow's tasks as JSON. By default they are the
+    # findings themselves, for a kind whose checks need its fit.
+    inputs_type: type[Any] = Findings
+    estimate: Callable[[Any], Findings] = lambda findings: findings
     # From an export's table, recipe and metrics, the function that makes its rows from units'.
     exporter: Callable[[str, str, list[str]], Callable[[pa.Table], pa.Table]] | None = None

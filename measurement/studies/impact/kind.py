@@ -105,14 +105,12 @@ def _exclusions(feeds: Feeds, counts: Counts) -> Iterator[Exclusion]:
         )
 
 
-KIND = Kind(
+KIND: Kind[Findings] = Kind(
     evidence="observational",
     placeholder=(AVERAGE, STRUCTURAL),
-    inputs_type=Findings,
     verify=lambda study: None,
     names=names,
     plan=lambda studies: Plan({}, {}),
     gather=gather,
-    estimate=lambda findings: findings,
     simulate=simulate,
 )

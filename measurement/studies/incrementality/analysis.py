@@ -11,11 +11,14 @@ from measurement.stats.intervals import Looks
 from measurement.studies.details import Detail, Export, Findings
 from measurement.studies.findings import ALL, Diagnostic, Estimate
 from measurement.studies.incrementality import attribution, methods
+from measurement.studies.incrementality.credit import Rule
+from measurement.studies.incrementality.design import Design
 from measurement.studies.incrementality.export import Recipe
 from measurement.studies.incrementality.marts import Marts
 from measurement.studies.incrementality.model import Model, Tests, randomisation_checks
 from measurement.studies.incrementality.moments import summarise
 from measurement.studies.incrementality.plan import spec_of
+from measurement.studies.incrementality.streams import Streams
 from measurement.studies.kind import Study
 from measurement.studies.numbers import SPEND, against_spend, scaled
 
@@ -60,19 +63,8 @@ def analyse(
         for row in effects:
             place = design.segments.index(row.segment)
             estimates += with_returns(study, row, features[place, 0], cost[place])
-        own = model.solution.contrasts["2sls"]
         if is_over:
-            found.append(
-                methods.diagnostic(
-                    check="instrument_strength",
-                    subject=model.metric,
-                    observed=float(own.strength[0]),
-                    limit=float(own.needed[0]),
-                    assumption=methods.INSTRUMENTS,
-                    metrics=(model.metric,),
-                    detail=f"{methods.weakness(own, 0)} Hold out more, or run for longer.",
-                )
-            )
+            found.append(model.strength_check())
         if any(row.published and row.method == model.method for row in effects):
             found += [*model.checks(tests), attribution.reconciliation(model, rule, credit)]
             details += attribution.credit_details(model, rule, credit, spec.start)
@@ -81,6 +73,11 @@ def analyse(
                 attribution.test_rows(model),
                 *attribution.wide_details(model, rule, streams),
             ]
+    return Findings(estimates, details, _exports(study, design, rules, streams))
+
+
+def _exports(study: Study, design: Design, rules: list[Rule], streams: Streams) -> list[Export]:
+    spec = spec_of(study)
     recipe = Recipe(design, rules, day_start(spec.start, study.config.timezone)).as_text()
     converters = streams.of_converters(with_ids=True)
     selects = {
@@ -88,11 +85,10 @@ def analyse(
         "shares": converters,
         "impressions": streams.of_impressions,
     }
-    exports = [
+    return [
         Export(f"attribution_{name}", select, recipe, spec.metrics, attribution.CREDIT)
         for name, select in selects.items()
     ]
-    return Findings(estimates, details, exports)
 
 
 def _effects(
@@ -117,15 +113,9 @@ def _effects(
         for row in methods.rows(model.solution, place, own, looks, model.products.clusters - 1):
             if row.published:
                 withheld = counts["withheld"] if segment == ALL else None
-                row = replace(
-                    row, numbers=replace(row.numbers, n_treated=impressions, n_control=withheld)
-                )
-                row = (
-                    replace(row, status="warning", reasons=(*doubts, *row.reasons))
-                    if doubts
-                    else row
-                )
-            yield row
+                numbers = replace(row.numbers, n_treated=impressions, n_control=withheld)
+                row = replace(row, numbers=numbers)
+            yield row.doubted(doubts)
 
 
 def with_returns(study: Study, effect: Estimate, impressions: float, cost: float) -> list[Estimate]:

@@ -97,10 +97,7 @@ def instrumental_variables(
         estimates += own
     if products.clusters < _FEW_CLUSTERS:
         doubt = f"With only {products.clusters} clusters, the interval is rough."
-        estimates = [
-            replace(row, status="warning", reasons=(doubt, *row.reasons)) if row.published else row
-            for row in estimates
-        ]
+        estimates = [row.doubted([doubt]) for row in estimates]
     agreement = methods.diagnostic(
         check="over_identification",
         observed=solution.over_identification.p_value,

@@ -64,15 +64,13 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     return Gathered(findings, checks, health.exclusions(feeds, bids, events))
 
 
-KIND = Kind(
+KIND: Kind[Findings] = Kind(
     evidence="randomised",
     placeholder=(EFFECT, "gmm"),
-    inputs_type=Findings,
     verify=verify,
     names=names,
     plan=plan,
     gather=gather,
-    estimate=lambda findings: findings,
     simulate=simulate,
     exporter=exporter,
 )

@@ -14,7 +14,7 @@ from measurement.stats.moments import Floats
 from measurement.stats.products import ByCluster
 from measurement.studies.findings import Diagnostic
 from measurement.studies.incrementality.design import Design
-from measurement.studies.incrementality.methods import INSTRUMENTS, diagnostic
+from measurement.studies.incrementality.methods import INSTRUMENTS, diagnostic, weakness
 from measurement.studies.incrementality.moments import Moments
 
 DRAWS = 200
@@ -128,6 +128,18 @@ class Model:
         influence = misfits[:, self.solution.instruments] @ self.fit.response.T
         gaps, lifts = misfits[:, row] - influence @ sums[:, row, 1:].sum(0), sums[:, row, 0]
         return lifts.sum(), lifts.var() * len(lifts), gaps.sum(), gaps.var() * len(gaps)
+
+    def strength_check(self) -> Diagnostic:
+        own = self.solution.contrasts["2sls"]
+        return diagnostic(
+            check="instrument_strength",
+            subject=self.metric,
+            observed=float(own.strength[0]),
+            limit=float(own.needed[0]),
+            assumption=INSTRUMENTS,
+            metrics=(self.metric,),
+            detail=f"{weakness(own, 0)} Hold out more, or run for longer.",
+        )
 
     def checks(self, tests: Tests) -> Iterator[Diagnostic]:
         def check(name: str, observed: float, detail: str) -> Diagnostic:

@@ -129,14 +129,12 @@ def _exclusions(feeds: Feeds, counts: Counts) -> Iterator[Exclusion]:
         yield from feeds.exclusions(log.name, fates, "outside_dates")
 
 
-KIND = Kind(
+KIND: Kind[Findings] = Kind(
     evidence="observational",
     placeholder=(SUPPLY, METHOD),
-    inputs_type=Findings,
     verify=lambda study: study.require_attributes("traffic", everywhere=True),
     names=lambda study: {},
     plan=plan,
     gather=gather,
-    estimate=lambda findings: findings,
     simulate=simulate,
 )

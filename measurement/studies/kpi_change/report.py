@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from measurement.studies.details import Detail
-from measurement.studies.findings import ALL, Diagnostic, Estimate
+from measurement.studies.findings import ALL, NOTHING, Diagnostic, Estimate
 from measurement.studies.kpi_change.explanation import METHOD, Explanation, blank_rows, diagnostic
 from measurement.studies.kpi_change.levels import THIN
 from measurement.studies.kpi_change.parts import (
@@ -48,7 +48,7 @@ def watch(found: Explanation) -> Iterator[Diagnostic]:
             check="on_forecast",
             observed=p_value,
             limit=limit,
-            assumption="nothing",
+            assumption=NOTHING,
             detail=sentence(found),
         )
 

@@ -1,7 +1,5 @@
 """The TV study, as the pipeline sees it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from measurement.checks.suites import share_budget
@@ -103,19 +101,15 @@ def _noted(row: Estimate, doubts: list[str], has_placebo: bool, zones: str | Non
         doubts = [*doubts, _NO_PLACEBO]
     if zones and row.segment == ALL and (row.numbers.ci_lower or 0) <= 0:
         doubts = [*doubts, zones]
-    if not doubts or not row.published:
-        return row
-    return replace(row, status="warning", reasons=(*doubts, *row.reasons))
+    return row.doubted(doubts)
 
 
-KIND = Kind(
+KIND: Kind[Findings] = Kind(
     evidence="observational",
     placeholder=(EFFECT, HEADLINE),
-    inputs_type=Findings,
     verify=verify,
     names=names,
     plan=plan,
     gather=gather,
-    estimate=lambda findings: findings,
     simulate=simulate,
 )
