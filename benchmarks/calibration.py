@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from measurement.checks.gate import gate
-from measurement.checks.suites import judge_directly
+from measurement.checks.suites import judge_directly, share_budget
 from measurement.stats.moments import grouped_moments
 from measurement.studies.experiment import diagnostics, methods
 from measurement.studies.experiment.comparison import Inputs, split_by_metric
@@ -98,7 +98,7 @@ def verdicts_of(moments, world, *, running=False):
     planned = {"old": 1 - world.treated_share, "new": world.treated_share}
     tests = diagnostics.moved_covariates(inputs_of(moments, running=running))
     tests.append(diagnostics.sample_ratio(units, planned))
-    return judge_directly(diagnostics.share_budget(tests, 0.01))
+    return judge_directly(share_budget("experiment", tests, 0.01))
 
 
 def one_readout(world, scope, seed):
