@@ -50,7 +50,7 @@ def test_every_expectation_can_pass_and_fail_and_both_judges_agree():
         Diagnostic(suite=file.stem, check=check, observed=observed, limit=0.5, detail="")
         for file in EXPECTATIONS.glob("*.yml")
         for check in load_suite(file.stem)
-        for observed in (0, 0.5, 2, float("nan"))
+        for observed in (0, 0.5, 100, float("nan"))
     ]
     verdicts = judge(diagnostics)
     assert [each.passed for each in verdicts] == [
