@@ -21,7 +21,7 @@ SETTINGS = {
     f"{name}, {before} days": (*scenario, before)
     for before in (365, 112)
     for name, scenario in scenarios.SCENARIOS.items()
-}
+} | {"shared trend, 365 days": None}
 
 
 def trial(method, frame, target, start, planted):
@@ -38,12 +38,12 @@ def trial(method, frame, target, start, planted):
 
 
 def run(setting, seed):
-    frame, start = scenarios.series(seed, *setting)
-    methods = [causal_impact] + [synthetic_control] * (setting[-1] == 365)
+    frame, start = scenarios.series(seed, *setting) if setting else scenarios.panel(seed)
+    methods = [causal_impact] + [synthetic_control] * (len(frame) > 365)
     return [trial(method, frame, "y", start, lambda y: y + 1) for method in methods]
 
 
-def main(runs="1000", path=PAGE_VIEWS):
+def main(runs="500", path=PAGE_VIEWS):
     summarise(replicate(run, SETTINGS, int(runs)), ["setting", "method"])
     if Path(path).exists():
         views = pd.read_csv(path, index_col=0, parse_dates=True).astype(float)

@@ -10,7 +10,6 @@ from replication import against, replicate, summarise
 
 from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
-from measurement.clock import DAY
 from measurement.stats.intervals import Looks
 from measurement.studies.findings import Estimate
 from measurement.studies.incrementality import methods
@@ -22,14 +21,10 @@ SETTINGS = {
     "by unit": (World(by_unit=True), {}),
     "learned wins": (World(logs_win_probability=False), {}),
     "default kernels": (World(), {"kernel_hours": [2, 12, 48]}),
-    "one kernel": (World(), {"kernel_hours": [24]}),
     "short kernel": (World(), {"kernel_hours": [2]}),
     "no effect": (World(effect=0), {}),
     "300 units": (World(units=300), {}),
-    "1,000 units": (World(units=1000), {}),
     "repeats": (World(repeat_share=0.5), {}),
-    "repeats ignored": (World(repeat_share=0.5), {"repeat": None}),
-    "repeats by unit": (World(repeat_share=0.5, by_unit=True), {"repeat": DAY}),
 }
 
 

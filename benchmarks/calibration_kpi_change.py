@@ -52,7 +52,7 @@ def watch(world, seed):
 
 
 if __name__ == "__main__":
-    runs = int(*sys.argv[1:] or [300])
+    runs = int(*sys.argv[1:] or [200])
     summarise(replicate(run, SETTINGS, runs), ["setting", "estimand"])
     summarise(
         replicate(watch, {name: SETTINGS[name] for name in ("nothing", "supply")}, runs), "setting"

@@ -30,3 +30,13 @@ def page_windows(views, offset=0):
     for first in range(offset, len(views) - 139, 56):
         window = views.iloc[first : first + 140]
         yield from ((window, page, window.index[112]) for page in views)
+
+
+def panel(seed, before=365, controls=20):
+    """Regions that all follow one wandering trend, each in its own proportion and with much noise."""
+    rng, length = np.random.default_rng(seed), before + AFTER
+    trend = rng.normal(0, 0.15, (length, 1)).cumsum(0) * rng.uniform(0.5, 1.5, controls + 1)
+    week = 2 * np.sin(2 * np.pi * np.arange(length) / 7)[:, None]
+    days, names = pd.date_range("2025-01-01", periods=length), [f"x{n}" for n in range(controls)]
+    values = 100 + trend + week + rng.normal(size=trend.shape)
+    return pd.DataFrame(values, days, ["y", *names]), days[before]
