@@ -14,7 +14,7 @@ from measurement.studies.impact.structural import with_known_total
 
 _FREE = "No average of donors fits, so the weights are free in size and have an intercept."
 _UNBOUNDED = "There are too few donors for placebos, and too few steps to rule out any effect."
-_CONFORMAL = "The interval is conformal, and assumes that the gap to the donors does not drift."
+_CONFORMAL = "The interval is conformal, and too narrow if the gap to the donors drifts."
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def weigh_donors(setting: Setting, name: str, outcome: Floats) -> Weighted:
             n_control=start,
         )
         numbers = with_known_total(numbers, float(np.nansum(outcome[setting.start :])))
-        reasons += (_CONFORMAL,) * (not found.by_placebos)
         estimates = setting.estimates(
             name, SYNTHETIC, numbers, outcome, interval_kind="fixed", reasons=reasons
         )
+        estimates = [row.doubted([_CONFORMAL] * (not found.by_placebos)) for row in estimates]
     else:
         estimates = setting.blanks(name, SYNTHETIC, status="blocked", reasons=(_UNBOUNDED,))
     none = np.full(len(outcome), np.nan)
