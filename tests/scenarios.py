@@ -33,7 +33,8 @@ def page_windows(views, offset=0):
 
 
 def panel(seed, before=365, controls=20):
-    """Regions that all follow one wandering trend, each in its own proportion and with much noise."""
+    """Regions that all follow one wandering trend, each in its own proportion and with much
+    noise."""
     rng, length = np.random.default_rng(seed), before + AFTER
     trend = rng.normal(0, 0.15, (length, 1)).cumsum(0) * rng.uniform(0.5, 1.5, controls + 1)
     week = 2 * np.sin(2 * np.pi * np.arange(length) / 7)[:, None]
