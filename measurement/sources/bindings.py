@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -57,10 +58,10 @@ class Bindings:
 
 def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = False) -> Bindings:
     config = warehouse.project.config
-    bindings = Bindings()
+    attributes, bindings = cache(config.attributes), Bindings()
     for name in names:
         source = config.sources[name]
-        wanted = wanted_columns(source, config.attributes(source.role))
+        wanted = wanted_columns(source, attributes(source.role))
         try:
             if source.table:
                 binding = _bind_table(warehouse, source, wanted)

@@ -10,12 +10,13 @@ from measurement.errors import InputError, suggest
 from measurement.sources.profiles import Profile
 from measurement.studies.experiment.plan import closed_by, spec_of
 from measurement.studies.experiment.spec import MOST_ARMS
+from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Exclusion
 from measurement.studies.kind import Study
 from measurement.studies.spec import Period
 from measurement.warehouse.base import Warehouse
 
-INCLUDED, TWO_ARMS, WINDOW_OPEN = "included", "two_arms", "window_open"
+TWO_ARMS, WINDOW_OPEN = "two_arms", "window_open"
 
 
 @dataclass(frozen=True)
@@ -71,20 +72,18 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
 
 
 def exclusions(
-    study: Study,
-    profiles: Mapping[str, Profile],
-    census: Census,
-    used: Mapping[str, tuple[int, int]],
+    feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]
 ) -> list[Exclusion]:
     """`used` has, for each source of events or units, the rows read and the units with any."""
-    found = []
-    for name, profile in profiles.items():
+    study, found = feeds.study, []
+    for name, profile in feeds.profiles.items():
         rows, units = used.get(name, (0, 0))
         match study.config.sources[name].role:
             case "assignments":
                 fates = list(_assignment_fates(study, name, profile, census))
             case "events":
-                fates = list(_event_fates(study, profile, rows))
+                found += feeds.exclusions(name, {INCLUDED: rows}, "outside_windows")
+                continue
             case _:
                 others = profile.usable - rows
                 fates = [("not_analysed", others, None), ("repeated", rows - units, None)]
@@ -115,17 +114,3 @@ def _assignment_fates(study: Study, name: str, profile: Profile, census: Census)
     firsts = {fate: census.credited[name, fate] for fate in (WINDOW_OPEN, INCLUDED)}
     yield "repeated", sum(census.rows[name, fate] - firsts[fate] for fate in firsts), None
     yield from ((fate, units, units) for fate, units in firsts.items())
-
-
-def _event_fates(study: Study, profile: Profile, used: int) -> Iterator[Fate]:
-    def distinct(part: Profile) -> int:
-        return part.usable - part.total("repeats")
-
-    period = spec_of(study).period("events", study.as_of)
-    own = profile.about(*study.config.needs(study.name).topics["events"])
-    dated = own.during(period)
-    yield "repeated", profile.total("repeats"), None
-    yield "other_event", distinct(profile) - distinct(own), None
-    yield "outside_dates", distinct(own) - distinct(dated), None
-    yield "outside_windows", distinct(dated) - used, None
-    yield INCLUDED, used, None

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from measurement.checks.source_health import Health, merge_repeats
 from measurement.errors import suggest
-from measurement.studies.experiment.census import INCLUDED, TWO_ARMS, Census
+from measurement.studies.experiment.census import TWO_ARMS, Census
 from measurement.studies.experiment.diagnostics import diagnostic, sample_ratio
 from measurement.studies.experiment.marts import Surveyed
 from measurement.studies.experiment.methods import COVARIATES, TRIGGER
 from measurement.studies.experiment.plan import spec_of
-from measurement.studies.feeds import ROWS_FOR_A_MATCH, Feeds
+from measurement.studies.feeds import INCLUDED, ROWS_FOR_A_MATCH, Feeds
 from measurement.studies.findings import Diagnostic
 from measurement.studies.kind import Study
 
@@ -53,7 +53,7 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
 
 
 def events(feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]) -> list[Diagnostic]:
-    study, logs = feeds.study, feeds.logs("events")
+    study = feeds.study
     spec, config = spec_of(study), study.config
     found = []
     for metric in spec.metrics:
@@ -61,26 +61,23 @@ def events(feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]) ->
             if event := part.event:
                 checks = [
                     *_event(feeds, event, summed=part.aggregate == "sum"),
-                    *_coverage(study, census, logs, event),
-                    *_ids_match(study, census, logs, event, used),
+                    *_coverage(feeds, census, event),
+                    *_ids_match(feeds, census, event, used),
                 ]
                 found += [replace(each, metrics=(metric,)) for each in checks]
     if spec.trigger:
         event = spec.trigger.event
-        checks = [*_event(feeds, event, summed=False), *_coverage(study, census, logs, event)]
+        checks = [*_event(feeds, event, summed=False), *_coverage(feeds, census, event)]
         found += [replace(each, assumption=TRIGGER) for each in checks]
     return merge_repeats(found)
 
 
-def _carriers(logs: list[Health], event: str) -> list[Health]:
-    return [log for log in logs if event in log.profile.topics]
-
-
-def _coverage(study: Study, census: Census, logs: list[Health], event: str) -> Iterator[Diagnostic]:
+def _coverage(feeds: Feeds, census: Census, event: str) -> Iterator[Diagnostic]:
     """Whether the event's feeds span the study, at both ends."""
+    study = feeds.study
     spec, as_of = spec_of(study), study.as_of
     period = spec.period("events", as_of)
-    carriers = _carriers(logs, event)
+    carriers = feeds.logs("events", event)
     for log in carriers:
         if log.was_succeeded(carriers, period, as_of):
             continue
@@ -105,16 +102,12 @@ def _coverage(study: Study, census: Census, logs: list[Health], event: str) -> I
 
 
 def _ids_match(
-    study: Study,
-    census: Census,
-    logs: list[Health],
-    event: str,
-    used: Mapping[str, tuple[int, int]],
+    feeds: Feeds, census: Census, event: str, used: Mapping[str, tuple[int, int]]
 ) -> Iterator[Diagnostic]:
     if not census.units[INCLUDED]:
         return
-    period = spec_of(study).period("events", study.as_of)
-    carriers = _carriers(logs, event)
+    period = spec_of(feeds.study).period("events", feeds.study.as_of)
+    carriers = feeds.logs("events", event)
     rows = sum(log.profile.about(event).during(period).usable for log in carriers)
     if rows >= ROWS_FOR_A_MATCH:
         yield diagnostic(

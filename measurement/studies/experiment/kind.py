@@ -41,7 +41,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
             *diagnostics.moved_covariates(inputs),
         ]
         found += share_budget("experiment", tests, spec.false_alarm_budget)
-    return Gathered(inputs, found, exclusions(study, profiles, census, used))
+    return Gathered(inputs, found, exclusions(feeds, census, used))
 
 
 def _is_running(study: Study, census: Census) -> bool:

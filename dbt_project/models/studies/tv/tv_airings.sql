@@ -20,12 +20,7 @@ with own as (
     from {{ ref('stg_tv_spots') }} as spots
     inner join ({{ studies_to_build('config_tv') }}) as studies
         on studies.campaign_id = spots.campaign_id
-    left join {{ source('config', 'config_tv_networks') }} as aliases
-        on aliases.study_key = studies.study_key
-        and {{ name_key('aliases.logged') }} = {{ name_key('spots.network') }}
-    left join {{ source('config', 'config_tv_feeds') }} as delays
-        on delays.study_key = studies.study_key
-        and {{ name_key('delays.feed') }} = {{ name_key('spots.feed') }}
+    {{ join_aliases_and_delays('studies.study_key', 'spots.network', 'spots.feed') }}
     where not spots.lacks_key and spots.aired_at_us < studies.stop_us
 ),
 

@@ -15,9 +15,4 @@ select
     case when counted.feed = '' then 0 else {{ name_key('counted.feed') }} end as feed_key,
     coalesce(delays.delay_us, 0) as delay_us
 from counted
-left join {{ source('config', 'config_tv_networks') }} as aliases
-    on aliases.study_key = counted.study_key
-    and {{ name_key('aliases.logged') }} = {{ name_key('counted.network') }}
-left join {{ source('config', 'config_tv_feeds') }} as delays
-    on delays.study_key = counted.study_key
-    and {{ name_key('delays.feed') }} = {{ name_key('counted.feed') }}
+{{ join_aliases_and_delays('counted.study_key', 'counted.network', 'counted.feed') }}
