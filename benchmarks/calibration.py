@@ -16,9 +16,10 @@ from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.stats.moments import grouped_moments
 from measurement.studies.experiment import diagnostics, methods
-from measurement.studies.experiment.comparison import Inputs, split_by_metric
+from measurement.studies.experiment.comparison import Arm, Summary
 from measurement.studies.experiment.design import Level, Part, Split, design_metric
 from measurement.studies.experiment.features import column
+from measurement.studies.experiment.inputs import Inputs
 from measurement.studies.experiment.simulator import World, draw
 from measurement.studies.experiment.spec import PLANNED_UNITS
 
@@ -88,8 +89,14 @@ def looks(world, seed, scope="session", days=1):
 
 
 def inputs_of(moments, designs=DESIGNS, *, running=False):
-    arms = {"old": tuple(moments[:2]), "new": tuple(moments[2:])}
-    summaries = split_by_metric(designs, FEATURES, arms)
+    def sides(design, rest, inside):
+        own = [FEATURES.index(feature) for feature in design.features]
+        return tuple(Arm(each.select(own), each.n) for each in (rest + inside, inside))
+
+    summaries = [
+        Summary(each, {"all": {"old": sides(each, *moments[:2]), "new": sides(each, *moments[2:])}})
+        for each in designs
+    ]
     return Inputs(summaries, "old", ["new"], 0.05, running, PLANNED_UNITS, control_theta=False)
 
 
@@ -97,7 +104,7 @@ def verdicts_of(moments, world, *, running=False):
     units = {"old": moments[0].n + moments[1].n, "new": moments[2].n + moments[3].n}
     planned = {"old": 1 - world.treated_share, "new": world.treated_share}
     tests = diagnostics.moved_covariates(inputs_of(moments, running=running))
-    tests.append(diagnostics.sample_ratio(units, planned))
+    tests.append(diagnostics.sample_ratio({"": (units, planned)}))
     return judge_directly(share_budget("experiment", tests, 0.01))
 
 

@@ -28,11 +28,33 @@ expectations:
     kwargs: {column: units_in_two_arms, max_value: 0.01}
     meta: {check: units_in_two_arms}
 
+  - description: No cluster has units in more than one arm.
+    type: expect_column_values_to_be_between
+    kwargs: {column: clusters_in_one_arm, max_value: 0}
+    meta: {check: clusters_in_one_arm}
+
+  - description: Some event passes each metric's filter.
+    type: expect_column_values_to_be_between
+    kwargs: {column: filter_matches, min_value: 1}
+    meta: {check: filter_matches}
+
   - description: The arms' sizes follow the allocation.
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: sample_ratio, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: sample_ratio, budget_share: 0.3}
+    meta: {check: sample_ratio, budget_share: 0.25}
+
+  - description: They follow it on each day.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: daily_sample_ratio, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: daily_sample_ratio, budget_share: 0.05}
+
+  - description: The arms have the same mix of segments.
+    type: expect_column_pair_values_a_to_be_greater_than_b
+    kwargs:
+      {column_A: segment_balance, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
+    meta: {check: segment_balance, budget_share: 0.03}
 
   - description: The arms did not differ before assignment.
     type: expect_column_pair_values_a_to_be_greater_than_b
@@ -44,7 +66,7 @@ expectations:
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: covariate_balance, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: covariate_balance, budget_share: 0.1, warns_the_rest: true}
+    meta: {check: covariate_balance, budget_share: 0.07, warns_the_rest: true}
 
   - description: The treatment does not change what triggers.
     type: expect_column_pair_values_a_to_be_greater_than_b

@@ -32,13 +32,34 @@ Studies = Annotated[
     list[str] | None,
     typer.Option("--study", metavar="NAME", help="Only this study; may be repeated."),
 ]
+StudyName = Annotated[str, typer.Argument(metavar="STUDY")]
 _DATE = ["%Y-%m-%d"]
+AsOf = Annotated[
+    datetime | None,
+    typer.Option(
+        help="The last whole day included; by default yesterday.", formats=_DATE, metavar="DATE"
+    ),
+]
+Lift = Annotated[str | None, typer.Option(metavar="SHARE", help="The effect to find, such as 2%.")]
+Power = Annotated[
+    str, typer.Option(metavar="SHARE", help="The chance of finding it that is wanted.")
+]
+Days = Annotated[
+    int | None, typer.Option(min=1, max=3660, help="The study's length; by default its own.")
+]
+Arrival = Annotated[
+    str | None,
+    typer.Option(metavar="EVENT", help="The event at which a unit would join an experiment."),
+]
 
 
 class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+
+
+Form = Annotated[Format, typer.Option("--format")]
 
 
 def _load(context: typer.Context, folder: Path | None) -> "Project":
@@ -89,12 +110,7 @@ def validate(context: typer.Context, project: Folder = None) -> None:
 @app.command()
 def run(
     context: typer.Context,
-    as_of: Annotated[
-        datetime | None,
-        typer.Option(
-            help="The last whole day included; by default yesterday.", formats=_DATE, metavar="DATE"
-        ),
-    ] = None,
+    as_of: AsOf = None,
     study: Studies = None,
     full_refresh: Annotated[
         bool, typer.Option("--full-refresh", help="Read every file and rebuild every mart again.")
@@ -134,7 +150,7 @@ def backfill(
 def query(
     context: typer.Context,
     sql: Annotated[str, typer.Argument(metavar="SQL")],
-    form: Annotated[Format, typer.Option("--format")] = Format.table,
+    form: Form = Format.table,
     project: Folder = None,
 ) -> None:
     """Read the results, as in: select * from results.estimates where is_headline."""
@@ -146,13 +162,59 @@ def query(
 @app.command()
 def explain(
     context: typer.Context,
-    study: Annotated[str, typer.Argument(metavar="STUDY")],
+    study: StudyName,
     project: Folder = None,
 ) -> None:
     """Say why a study's result is withheld, or why it changed."""
     from measurement.commands.explain import explain_study
 
     explain_study(_load(context, project), study)
+
+
+@app.command()
+def plan(
+    context: typer.Context,
+    study: StudyName,
+    lift: Lift = None,
+    power: Power = "80%",
+    days: Days = None,
+    arrival: Arrival = None,
+    holdout: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="The share of bids to withhold.")
+    ] = None,
+    as_of: AsOf = None,
+    form: Form = Format.table,
+    project: Folder = None,
+) -> None:
+    """Give the power, smallest detectable effect and duration, from your own history."""
+    loaded = _load(context, project)
+    from measurement.commands.trials import plan_study, read_request
+
+    request = read_request(lift, power, holdout, days=days, arrival=arrival)
+    plan_study(loaded, study, as_of and as_of.date(), request, form.value)
+
+
+@app.command()
+def calibrate(
+    context: typer.Context,
+    study: StudyName,
+    lift: Lift = None,
+    power: Power = "80%",
+    trials: Annotated[
+        int | None, typer.Option(min=10, max=100_000, help="How many placebos to run.")
+    ] = None,
+    days: Days = None,
+    arrival: Arrival = None,
+    as_of: AsOf = None,
+    form: Form = Format.table,
+    project: Folder = None,
+) -> None:
+    """Measure false alarms, coverage and power, with placebos on your own data."""
+    loaded = _load(context, project)
+    from measurement.commands.trials import calibrate_study, read_request
+
+    request = read_request(lift, power, days=days, arrival=arrival, trials=trials)
+    calibrate_study(loaded, study, as_of and as_of.date(), request, form.value)
 
 
 class _Elapsed(logging.Formatter):

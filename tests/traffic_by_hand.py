@@ -8,7 +8,7 @@ import pyarrow as pa
 from measurement.clock import day_number
 from measurement.sources.columns import attribute_field
 from measurement.studies.kpi_change.explanation import Explanation
-from measurement.studies.kpi_change.kind import explain
+from measurement.studies.kpi_change.marts import Traffic
 from measurement.studies.kpi_change.simulator import ANALYSIS_DAYS, REFERENCE_DAYS, SUPPLY
 from measurement.studies.kpi_change.spec import Spec
 from measurement.warehouse.duckdb import DuckDB
@@ -35,4 +35,4 @@ def explained(rows, as_of=PERIODS["analysis"][1], **settings) -> Explanation:
     rows = rows.assign(day=rows.day + day_number(START))
     rows = rows.astype(dict.fromkeys(["volume", "value", *numeric], float))
     table = pa.table(rows.rename(columns={name: attribute_field(name) for name in features}))
-    return explain(spec, as_of, InMemory(table), numeric)
+    return Traffic(spec, as_of, InMemory(table), numeric).explain()

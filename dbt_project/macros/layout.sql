@@ -6,7 +6,7 @@
     {% set table = source('config', 'config_layout') %}
     {% if not execute %}
         {{ return({
-            'sources': [], 'roles': {}, 'attributes': {}, 'calendar': [[0, 0]],
+            'sources': [], 'roles': {}, 'attributes': {}, 'properties': {}, 'calendar': [[0, 0]],
             'experiment': {}, 'tv': {},
         }) }}
     {% endif %}

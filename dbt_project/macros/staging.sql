@@ -1,5 +1,21 @@
-{# One select for each source of a role, with the role's names and types. #}
+{# One select for each source of a role, with the role's names and types, and with users' own ids. #}
 {% macro stage(plan, role, fields) %}
+    {% set identities = ref('identities') %}
+    {% if 'unit_id' in fields and role != 'identities' and sources_in(plan, 'identities') %}
+    select
+        coalesce(identities.unit_id, own.unit_id) as unit_id,
+        {% for field, content in fields.items() if field != 'unit_id' -%}
+        own.{{ field }}{{ '_us' if content.startswith('time') }},
+        {% endfor -%}
+        own.source_key, own.has_times, own.has_experiments
+    from ({{ stage_as_logged(plan, role, fields) }}) as own
+    left join {{ identities }} as identities on identities.anonymous_id = own.unit_id
+    {% else %}
+    {{ stage_as_logged(plan, role, fields) }}
+    {% endif %}
+{% endmacro %}
+
+{% macro stage_as_logged(plan, role, fields) %}
     {% for source in sources_in(plan, role) or [{'key': 0, 'columns': {}}] %}
     select
         cast({{ source.key }} as bigint) as source_key,
@@ -26,6 +42,7 @@
 
 {# A role's own columns and attributes, and whether a row lacks one of its keys. #}
 {% macro stage_role(plan, name) %}
+    {% do ref('identities') %}
     {% if execute %}
     {% set role = plan.roles[name] %}
     select

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from typing import TypeVar
 
 from measurement.config.base import Waiver
 from measurement.studies.findings import ALL, DESIGN, Estimate, Numbers, Verdict
 
+Row = TypeVar("Row", bound=Estimate)
 
-def gate(estimates: Iterable[Estimate], verdicts: Iterable[Verdict]) -> list[Estimate]:
+
+def gate(estimates: Iterable[Row], verdicts: Iterable[Verdict]) -> list[Row]:
     failures = [verdict for verdict in verdicts if not verdict.passed]
     groups = defaultdict(list)
     for row in estimates:
@@ -45,7 +48,7 @@ def _reasons(verdicts: Iterable[Verdict]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
-def _withhold(row: Estimate, failures: Sequence[Verdict]) -> Estimate:
+def _withhold(row: Row, failures: Sequence[Verdict]) -> Row:
     if fatal := _reasons(each for each in failures if withholds(each, row) and not each.waiver):
         return replace(row, status="blocked", numbers=Numbers(), reasons=fatal)
     doubts = _reasons(
@@ -56,7 +59,7 @@ def _withhold(row: Estimate, failures: Sequence[Verdict]) -> Estimate:
     return row.doubted(doubts)
 
 
-def _with_headline(methods: list[Estimate]) -> list[Estimate]:
+def _with_headline(methods: list[Row]) -> list[Row]:
     """The order is fixed beforehand: a result never earns the headline by looking good."""
     ranked = sorted(
         (row for row in methods if row.preference is not None), key=lambda row: row.preference or 0

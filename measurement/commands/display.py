@@ -55,7 +55,9 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def print_headlines(
-    rows: Sequence[Row], truth: Mapping[tuple[str, str, str], float] | None = None
+    rows: Sequence[Row],
+    decisions: Sequence[Row],
+    truth: Mapping[tuple[str, str, str], float] | None = None,
 ) -> None:
     """A small table for each study, with the reasons under it."""
     by_study = defaultdict(list)
@@ -79,6 +81,9 @@ def print_headlines(
         for reason, names in metrics.items():
             which = ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{len(names)} metrics"
             say(f"  {which}: {reason}")
+        for row in sorted(decisions, key=lambda row: row["treatment"]):
+            if row["study"] == study and row["decision"]:
+                say(f"  Decision on {row['treatment']}: {row['decision']}. {row['reason']}")
 
 
 def _headline(row: Row, truth: Mapping[tuple[str, str, str], float] | None) -> dict[str, str]:

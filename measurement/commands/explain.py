@@ -25,13 +25,14 @@ def explain_study(project: Project, study: str) -> None:
             raise InputError(f"The study {study} has not been run yet. Run `measure run` first.")
         estimates = read("estimates", "order by metric, treatment, estimand, method")
         checks, exclusions = read("checks"), read("exclusions", "order by source, reason")
+        decisions = read("experiment_decisions")
         restatements = read("restatements", "order by metric, treatment, estimand")
 
     if runs[0]["computed_by"] is None:
         say(f"The run as of {runs[0]['as_of']} has no results: {runs[0]['reason']}")
     if not estimates:
         return
-    print_headlines([row for row in estimates if row["is_headline"]])
+    print_headlines([row for row in estimates if row["is_headline"]], decisions)
     _explain_checks(checks, estimates)
     _explain_changes([run for run in runs if run["computed_by"]], restatements)
     say("\nWhat became of the sources' rows:")

@@ -11,6 +11,7 @@ from measurement.commands.display import print_table
 from measurement.config.project import Project
 from measurement.errors import InputError
 from measurement.warehouse import open_warehouse
+from measurement.warehouse.base import Answer
 
 
 def print_query(project: Project, sql: str, form: str) -> None:
@@ -18,6 +19,10 @@ def print_query(project: Project, sql: str, form: str) -> None:
         raise InputError("Give a query, such as: select * from results.estimates")
     with open_warehouse(project) as warehouse:
         answer = warehouse.read_only(sql)
+    print_answer(answer, form)
+
+
+def print_answer(answer: Answer, form: str) -> None:
     if form == "json":
         if len(set(answer.columns)) < len(answer.columns):
             raise InputError("Two columns have the same name, which JSON cannot hold. Rename one.")

@@ -35,7 +35,9 @@ def run_once(
             f"select distinct study from {warehouse.results}.estimates "
             f"where as_of > date '{batch.as_of}'"
         )
-    print_headlines(answer.records(), truth)
+        decisions = warehouse.read_only(f"select * from {warehouse.results}.experiment_decisions")
+    current = [row for row in decisions.records() if row["as_of"] == batch.as_of]
+    print_headlines(answer.records(), current, truth)
     if kept := sorted(study for (study,) in newer.rows if study in batch.studies):
         complain(f"results.estimates still shows a later day for: {', '.join(kept)}.")
     _complain_of_faults(outcomes)

@@ -5,7 +5,7 @@ from functools import cache, partial
 from measurement.alerts.delivery import url_problems
 from measurement.commands.display import print_table, say
 from measurement.config.project import Project
-from measurement.config.roles import ROLES
+from measurement.config.roles import ROLES, plain_name
 from measurement.errors import InputError, suggest
 from measurement.pipeline.build import inspect
 from measurement.pipeline.runner import new_batch
@@ -44,7 +44,11 @@ def validate_project(project: Project) -> None:
     problems += url_problems(config)
     if problems:
         raise InputError("\n".join(problems))
-    attributes = {attribute_field(name): name for role in ROLES for name in config.attributes(role)}
+    attributes = {
+        attribute_field(name): plain_name(name)
+        for role in ROLES
+        for name in config.attributes(role)
+    }
     lines = []
     for name, binding in built.bindings.found.items():
         source = config.sources[name]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,9 +12,11 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 from measurement.checks.suites import load_suite
 from measurement.config.base import Name, Settings, Zone
 from measurement.config.metrics import Metric
+from measurement.config.roles import ROLES, plain_name
 from measurement.config.sources import Source
 from measurement.errors import suggest
 from measurement.studies import parse_study
+from measurement.studies.findings import ALL
 from measurement.studies.spec import MetricsSpec, Needs, StudySpec
 
 Schema = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
@@ -65,9 +67,13 @@ class Config(Settings):
                             (section, name, "waivers"),
                             f"It has no check {waiver.check!r}. {hint}",
                         )
-        plain = [name for name, metric in self.metrics.items() if not metric.ratio]
+        yield from self._unused_columns()
+        plain = [name for name, own in self.metrics.items() if not (own.ratio or own.quantile)]
         faults = [
-            (("metrics", name, "ratio"), f"{part!r} is not an event or column metric. {hint}")
+            (
+                ("metrics", name, "ratio"),
+                f"{part!r} is not an event or column metric with no quantile. {hint}",
+            )
             for name, metric in self.metrics.items()
             for part in metric.ratio or ()
             if part not in plain and (hint := suggest(part, plain))
@@ -78,12 +84,25 @@ class Config(Settings):
                 for key, message in study.problems(self):
                     yield ("studies", name, key), message
 
+    def _unused_columns(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """A name that is neither the role's nor a property that a metric reads is a misspelling."""
+        read = {plain_name(name) for each in self.metrics.values() for name in each.properties}
+        known = {*ROLES["events"].fields, *read}
+        for name, source in self.sources.items():
+            for column in source.columns.keys() - known if source.role == "events" else ():
+                message = f"the role events has no {column!r}. {suggest(column, known)}"
+                yield ("sources", name, "columns"), message
+
     def parts(self, metric: str) -> dict[str, Metric]:
         """The event and column metrics that a metric is made of."""
         return {name: self.metrics[name] for name in self.metrics[metric].ratio or [metric]}
 
     def needs(self, study: str) -> Needs:
-        return self.studies[study].needs(study, self)
+        own = self.studies[study].needs(study, self)
+        has_units = any("unit_id" in ROLES[role].required for role in own.topics)
+        if has_units and any(each.role == "identities" for each in self.sources.values()):
+            return replace(own, topics=own.topics | {"identities": {ALL}})
+        return own
 
     def attributes(self, role: str) -> list[str]:
         """Those that any study reads from a role."""
@@ -135,3 +154,7 @@ def digest(value: Any) -> str:
 def key_of(name: str) -> int:
     """A stable number for a name, so that users' text stays out of generated SQL."""
     return int(digest(name)[:13], 16)
+
+
+def seed_of(study: str) -> int:
+    return key_of(study) % 2**32

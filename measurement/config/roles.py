@@ -5,6 +5,16 @@ from typing import Literal
 
 # An attribute is a number or a category, whichever its cells turn out to be.
 Content = Literal["text", "number", "time", "attribute"]
+_AS_ID = "\0id"
+
+
+def as_id(attribute: str) -> str:
+    """The name under which an attribute is read as text, however much it looks like a number."""
+    return attribute + _AS_ID
+
+
+def plain_name(attribute: str) -> str:
+    return attribute.removesuffix(_AS_ID)
 
 
 @dataclass(frozen=True)
@@ -42,8 +52,12 @@ ROLES = {
         keys=("unit_id", "event", "occurred_at"),
         topic="event",
         time="occurred_at",
+        has_attributes=True,
     ),
     "units": Role({"unit_id": "text"}, has_attributes=True),
+    "identities": Role(
+        {"anonymous_id": "text", "unit_id": "text"}, keys=("anonymous_id", "unit_id")
+    ),
     "tv_spots": Role(
         {
             **dict.fromkeys(("spot_id", "campaign_id", "network"), "text"),

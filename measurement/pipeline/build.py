@@ -53,7 +53,8 @@ def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = 
     tables: dict[str, pa.Table] = {}
     kinds = sorted({spec.kind for spec in config.studies.values()})
     for kind in kinds:
-        plan = load_kind(kind).plan([s for s in studies if config.studies[s.name].kind == kind])
+        own = [study for study in studies if config.studies[study.name].kind == kind]
+        plan = load_kind(kind).plan(own, warehouse)
         layout[kind] = plan.layout
         tables |= plan.tables
     running = {study.name for study in studies}

@@ -20,7 +20,9 @@ from measurement.results.store import Store
 from measurement.sources.lineage import Lineage, Watermark
 from measurement.sources.profiles import read_profiles
 from measurement.studies import load_kind
+from measurement.studies.feeds import Feeds
 from measurement.studies.findings import Diagnostic, Verdict
+from measurement.studies.identities import identities
 from measurement.studies.kind import Study
 from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
@@ -106,15 +108,17 @@ def _unreadable(config: Config, source: str, fault: str) -> Verdict:
 def _gather(
     warehouse: Warehouse, study: Study, lineage: Lineage, outcome: Outcome
 ) -> tuple[Outcome, list[Diagnostic]]:
-    own = [name for name, mark in outcome.watermarks.items() if mark.used]
+    profiles = {name: lineage.profiles[name] for name, m in outcome.watermarks.items() if m.used}
     kind = load_kind(study.config.studies[study.name].kind)
     try:
-        found = kind.gather(study, warehouse, {name: lineage.profiles[name] for name in own})
+        found = kind.gather(study, warehouse, profiles)
+        mapped, fates = identities(Feeds(study, profiles), warehouse)
     except WarehouseError as error:
         return outcome.ended("failed", str(error)), []
     except Exception as error:
         return outcome.ended("error", describe(error, warehouse.project)), []
-    return replace(outcome, inputs=found.inputs, exclusions=found.exclusions), found.diagnostics
+    outcome = replace(outcome, inputs=found.inputs, exclusions=found.exclusions + fates)
+    return outcome, found.diagnostics + mapped
 
 
 def _waive(

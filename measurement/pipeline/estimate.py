@@ -1,34 +1,36 @@
 """Step three: estimate, and keep only the numbers whose assumptions hold."""
 
 from dataclasses import replace
+from datetime import date
 from math import isfinite
 
-from measurement.checks.gate import gate
 from measurement.config.project import Project
 from measurement.errors import MeasurementError
 from measurement.faults import describe
 from measurement.pipeline.outcome import Outcome
+from measurement.results.lift_tests import lift_tests
 from measurement.studies import load_kind
 from measurement.studies.findings import ALL, Estimate
 
 _REASONS_KEPT = 20
 
 
-def estimate(project: Project, outcome: Outcome) -> Outcome:
+def estimate(project: Project, as_of: date, outcome: Outcome) -> Outcome:
     spec = project.config.studies[outcome.study]
     kind = load_kind(spec.kind)
     estimand, method = kind.placeholder
     if outcome.status == "checked":
         try:
-            findings = kind.estimate(outcome.inputs)
-            rows = gate(findings.estimates, outcome.verdicts)
-            _require_finite(rows)
+            findings = kind.estimate(outcome.inputs, outcome.verdicts)
+            _require_finite(rows := findings.estimates)
         except Exception as error:
             outcome = outcome.ended("error", describe(error, project))
         else:
-            details = [each.standing_with(rows, outcome.verdicts) for each in findings.details]
-            exports = [each.standing_with(rows, outcome.verdicts) for each in findings.exports]
-            outcome = replace(outcome, exports=[each for each in exports if each.metrics])
+            details = findings.details
+            if spec.is_over(as_of):
+                lifts = lift_tests(project.config, outcome.study, rows, outcome.verdicts)
+                details = [*details, lifts]
+            outcome = replace(outcome, exports=findings.exports)
             own = [row for row in rows if row.is_headline and row.estimand == estimand]
             outcome = replace(outcome, estimates=rows, details=details, inputs=None)
             return _concluded(outcome, [row for row in own if row.segment == ALL])

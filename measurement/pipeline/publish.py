@@ -8,7 +8,8 @@ from uuid import uuid4
 from sqlalchemy import Table
 
 from measurement import progress
-from measurement.config.project import Config, digest, key_of
+from measurement.config.project import Config, digest, seed_of
+from measurement.faults import describe
 from measurement.pipeline.outcome import Batch, Outcome
 from measurement.results import tables
 from measurement.results.restatements import restated
@@ -19,7 +20,8 @@ from measurement.version import code_version, package_version
 from measurement.warehouse.base import Warehouse
 
 
-def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Returns the outcomes as they were published."""
     config, store = warehouse.project.config, Store(warehouse)
     rows: dict[Table, list[Row]] = defaultdict(list)
     earlier = store.details(tables.runs, [str(o.previous_run) for o in outcomes if o.changes])
@@ -27,9 +29,11 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
     headlines = store.details(
         tables.estimates, [run["computed_by"] for run in earlier], "is_headline"
     )
-    for outcome in outcomes:
+    published = []
+    for planned in outcomes:
         # New on every attempt, so that what a crashed attempt left behind stays unseen.
-        stamp = {"study": outcome.study, "as_of": batch.as_of, "run_id": uuid4().hex}
+        stamp = {"study": planned.study, "as_of": batch.as_of, "run_id": uuid4().hex}
+        published.append(outcome := _exported(store, planned, stamp))
         details = _details(config, outcome)
         if outcome.changes:
             run = previous[outcome.previous_run]
@@ -41,16 +45,26 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
         details[tables.runs] = [_run(config, batch, outcome, str(stamp["run_id"]))]
         for detail in outcome.details:
             store.append_detail(detail, stamp)
-        for export in outcome.exports:
-            progress.say(f"Writing {export.table}")
-            exporter = load_kind(config.studies[outcome.study].kind).exporter
-            assert exporter is not None
-            store.export(export, exporter(export.table, export.recipe, export.metrics), stamp)
         for table, own in details.items():
             rows[table] += [row | stamp for row in own]
     for table in sorted(rows, key=lambda table: table is tables.runs):
         store.append(table, rows[table])
     store.forget_superseded({config.studies[outcome.study].kind for outcome in outcomes})
+    return published
+
+
+def _exported(store: Store, outcome: Outcome, stamp: Row) -> Outcome:
+    """Writes its largest tables. A fault there fails this study alone, and no view shows them."""
+    project = store.warehouse.project
+    exporter = load_kind(project.config.studies[outcome.study].kind).exporter
+    try:
+        for export in outcome.exports:
+            progress.say(f"Writing {export.table}")
+            assert exporter is not None
+            store.export(export, exporter(export.table, export.recipe, export.metrics), stamp)
+    except Exception as error:
+        return Outcome(outcome.study, "failed", describe(error, project))
+    return outcome
 
 
 def _details(config: Config, outcome: Outcome) -> dict[Table, list[Row]]:
@@ -88,7 +102,7 @@ def _run(config: Config, batch: Batch, outcome: Outcome, run_id: str) -> Row:
         "package_version": package_version(),
         "code_version": code_version(),
         "source_watermarks": json.dumps({k: vars(v) for k, v in outcome.watermarks.items()}),
-        "seed": key_of(outcome.study) % 2**32,
+        "seed": seed_of(outcome.study),
         "started_at": batch.started_at,
         "finished_at": now(),
     }

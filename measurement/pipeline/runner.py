@@ -53,16 +53,15 @@ def run(project: Project, batch: Batch) -> list[Outcome]:
             checked = check(warehouse, batch, built, batch.studies)
         except WarehouseError as error:
             checked = [Outcome(name, "failed", str(error)) for name in batch.studies]
-        outcomes = [estimate(project, outcome) for outcome in checked]
+        outcomes = [estimate(project, batch.as_of, outcome) for outcome in checked]
         progress.say("Publishing")
-        conclude(warehouse, batch, outcomes)
-    return outcomes
+        return conclude(warehouse, batch, outcomes)
 
 
-def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Publishes, alerts, and hands the results to analysts."""
     try:
-        publish(warehouse, batch, outcomes)
+        published = publish(warehouse, batch, outcomes)
     except WarehouseError as error:
         # The first fault may be what brought the warehouse down.
         first = [str(each.reason) for each in outcomes if each.status == "failed"][:1]
@@ -72,3 +71,4 @@ def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) ->
             alert(warehouse, batch.as_of)
     finally:
         Store(warehouse).share()
+    return published

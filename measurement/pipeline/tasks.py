@@ -57,7 +57,7 @@ def check_task(project: Project, batch: Batch, study: str) -> None:
 def estimate_task(project: Project, batch: Batch, study: str) -> None:
     with _task(project, batch, []) as (_, handoffs):
         if found := handoffs.outcome(study):
-            handoffs.put(estimate(project, found[0]))
+            handoffs.put(estimate(project, batch.as_of, found[0]))
 
 
 def publish_task(project: Project, batch: Batch) -> None:

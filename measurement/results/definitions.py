@@ -1,5 +1,6 @@
 """How a stored table is declared, here or in a kind's own `tables` module."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Column, Date, MetaData, Table, Text
@@ -11,7 +12,8 @@ def columns(kind: type[Any], /, **comments: str) -> list[Column[Any]]:
     return [Column(name, kind, comment=comment) for name, comment in comments.items()]
 
 
-def details(name: str, *own: Column[Any]) -> Table:
+def details(name: str, *own: Column[Any], added: Sequence[Column[Any]] = ()) -> Table:
+    """Columns `added` to a released table come last, or PostgreSQL could not replace its view."""
     return Table(
         name,
         metadata,
@@ -19,6 +21,7 @@ def details(name: str, *own: Column[Any]) -> Table:
         *own,
         Column("as_of", Date, comment="The last whole day included."),
         Column("run_id", Text, comment="Joins to runs."),
+        *added,
     )
 
 

@@ -21,6 +21,7 @@ def estimate_row(found: Estimate, kind: str, evidence: str) -> Row:
         "evidence": evidence,
         "status": found.status,
         "reason": " ".join(found.reasons) or None,
+        "correction": found.correction,
     }
 
 

@@ -11,7 +11,7 @@ from measurement.studies import detail_tables
 
 __all__ = ["metadata"]
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 
 
 estimates = details(
@@ -52,6 +52,15 @@ estimates = details(
         status="ok, warning, blocked, immature or error. The last three have no numbers.",
         reason="Why, and anything else that a reader should know.",
     ),
+    added=[
+        *columns(
+            Double,
+            adjusted_p_value="For an experiment's headline, allowing for its other comparisons.",
+            adjusted_ci_lower="The lower end of the interval that agrees with adjusted_p_value.",
+            adjusted_ci_upper="Its upper end.",
+        ),
+        *columns(Text, correction="The correction, and the comparisons that it allows for."),
+    ],
 )
 
 checks = details(
@@ -107,6 +116,64 @@ series = details(
         ci_lower="The lower end of the pointwise interval.",
         ci_upper="The upper end of the pointwise interval.",
     ),
+)
+
+lift_tests = details(
+    "lift_tests",
+    *columns(
+        Text,
+        channel="The study's `channel`, or else its name.",
+        metric="The metric's name.",
+        unit="What the lift is a total of.",
+        evidence="randomised or observational.",
+    ),
+    *columns(Date, first_day="The first day of spending.", last_day="The last."),
+    *columns(BigInteger, days="The days from the one to the other, inclusive."),
+    *columns(
+        Double,
+        spend="Over those days.",
+        lift="All that the spend caused, with what came after the last day.",
+        lift_std_error="Its standard error.",
+    ),
+    *columns(BigInteger, period_days="The period of the next four columns: `mix_period_days`."),
+    *columns(
+        Double,
+        x="The channel's spend in a period without the test: `usual_daily_spend` times its days.",
+        delta_x="The test's spend in a period.",
+        delta_y="The lift from a period's spend.",
+        sigma="The standard error of delta_y.",
+        roi_mean="The lift for each unit of spend.",
+        roi_std_error="Its standard error.",
+        roi_log_mean="Of the log-normal with that mean and error; NULL unless the lift is "
+        "positive.",
+        roi_log_sd="That log-normal's scale.",
+    ),
+)
+
+calibrations = Table(
+    "calibrations",
+    metadata,
+    *columns(
+        Text,
+        study="The study's name in the configuration.",
+        metric="The metric's name.",
+        estimand="The quantity estimated.",
+        method="The headline method in most trials.",
+        placebo="How the trials were made.",
+    ),
+    *columns(BigInteger, trials="Placebos, each also run with an effect.", units="Units in one."),
+    *columns(
+        Double,
+        withheld_share="The share of placebos with no interval. The rates leave them out.",
+        false_alarm_rate="The share of placebos that were significant.",
+        false_alarm_lower="The lower end of that rate's 95% interval.",
+        false_alarm_upper="Its upper end.",
+        planted_lift="The planted effect, as a share of the baseline.",
+        coverage="The share of intervals that held the planted effect.",
+        power="The share of planted effects that were significant, in the right direction.",
+    ),
+    *columns(Date, as_of="The last whole day included."),
+    *columns(DateTime, calibrated_at="In UTC."),
 )
 
 of_kinds = detail_tables()

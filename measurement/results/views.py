@@ -54,6 +54,14 @@ def _alerts(store: str) -> View:
     return View(select, _comments(tables.alerts) | more)
 
 
+def _calibrations(store: str) -> View:
+    comments = _comments(tables.calibrations)
+    select = f"""select {", ".join(comments)} from (
+        select *, max(calibrated_at) over (partition by study) as latest from {store}.calibrations
+    ) as dated where calibrated_at = latest"""
+    return View(select, comments)
+
+
 def views(store: str) -> dict[str, View]:
     every, latest = f"select * from {store}.runs", latest_runs(store)
     shown = "coalesce(runs.computed_by, runs.run_id)"
@@ -68,8 +76,9 @@ def views(store: str) -> dict[str, View]:
         "restatements": _details(store, tables.restatements, every, "runs.run_id"),
         **{
             table.name: _details(store, table, latest, shown)
-            for table in (tables.series, *tables.of_kinds)
+            for table in (tables.series, tables.lift_tests, *tables.of_kinds)
         },
         "runs": View(f"select {', '.join(runs)} from {store}.runs", runs),
+        "calibrations": _calibrations(store),
         "alerts": _alerts(store),
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from measurement.config.project import key_of
-from measurement.config.roles import ROLES, Content
+from measurement.config.roles import ROLES, Content, plain_name
 from measurement.config.sources import Source
 from measurement.errors import InputError, suggest
 
@@ -22,7 +22,7 @@ class Wanted:
 
 
 def attribute_field(name: str) -> str:
-    return f"attribute_{key_of(name):x}"
+    return f"attribute_{key_of(name):x}" + "_id" * (name != plain_name(name))
 
 
 def wanted_columns(source: Source, attributes: Iterable[str]) -> list[Wanted]:
@@ -32,10 +32,11 @@ def wanted_columns(source: Source, attributes: Iterable[str]) -> list[Wanted]:
         for name, content in role.fields.items()
         if name not in source.constants
     ]
-    wanted += [
-        Wanted(attribute_field(name), name, source.columns.get(name, name), "attribute", False)
-        for name in (attributes if role.has_attributes else ())
-    ]
+    for attribute in attributes if role.has_attributes else ():
+        name = plain_name(attribute)
+        content: Content = "attribute" if name == attribute else "text"
+        header = source.columns.get(name, name)
+        wanted.append(Wanted(attribute_field(attribute), name, header, content, False))
     return [replace(each, required=each.required or each.name in source.columns) for each in wanted]
 
 

@@ -22,7 +22,7 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
         for field, column in binding.columns.items():
             if field.startswith("attribute_"):
                 own = attributes[source.role]
-                own[field] = own.get(field, True) and column.is_numeric
+                own[field] = own.get(field, not field.endswith("_id")) and column.is_numeric
         dawn = source.day_starts_at or time()
         zones = source.timezone or "UTC", source.timezone or config.timezone
         clock, calendar = (_offsets(config, source.role, zone, as_of) for zone in zones)
@@ -56,6 +56,7 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
         "sources": sources,
         "roles": roles,
         "attributes": roles["units"]["attributes"],
+        "properties": roles["events"]["attributes"],
         "calendar": utc_offsets(config.timezone, as_of.year + 1),
     }
 

@@ -1,34 +1,40 @@
 """Tests of randomisation whose p-values stay valid however often they are read."""
 
-from collections.abc import Sequence
-from math import exp, sqrt
+from math import exp, log, sqrt
 
 import numpy as np
 from scipy import special
 
 from measurement.stats.delta import Linear, TwoArms
 from measurement.stats.intervals import Looks
+from measurement.stats.moments import Floats
 
 # The alternative's weight in units: it expects faults of a few points in an arm's share.
 _PRIOR_UNITS = 300
+_PERIODS_AT_FAULT = 0.03
 _ANY_SIZE = {50: 1 / 3, 2_000: 1 / 3, 100_000: 1 / 3}
 
 
-def sample_ratio_p_value(counts: Sequence[int], weights: Sequence[float]) -> float:
-    """One over the Dirichlet-multinomial Bayes factor against the planned split."""
-    seen = np.asarray(counts, dtype=float)
-    planned = np.asarray(weights, dtype=float) / sum(weights)
+def _log_evidence(counts: Floats, weights: Floats) -> Floats:
+    """For each row of counts, the Dirichlet-multinomial Bayes factor against its planned split."""
+    planned = weights / weights.sum(1, keepdims=True)
     # A second, flat prior catches gross faults in small samples.
-    priors = (_PRIOR_UNITS * planned, np.ones(len(seen)))
+    priors = (_PRIOR_UNITS * planned, np.ones(planned.shape))
     evidence = [
-        special.gammaln(prior + seen).sum()
-        - special.gammaln(prior).sum()
-        + special.gammaln(prior.sum())
-        - special.gammaln(prior.sum() + seen.sum())
+        (special.gammaln(prior + counts) - special.gammaln(prior)).sum(1)
+        + special.gammaln(prior.sum(1))
+        - special.gammaln(prior.sum(1) + counts.sum(1))
         for prior in priors
     ]
-    log_factor = special.logsumexp(evidence, b=[0.8, 0.2]) - seen @ np.log(planned)
-    return exp(min(0.0, -float(log_factor)))
+    mixed = special.logsumexp(evidence, axis=0, b=[[0.8], [0.2]])
+    return np.asarray(mixed - (counts * np.log(planned)).sum(1))
+
+
+def sample_ratio_p_value(counts: Floats, weights: Floats) -> tuple[float, int]:
+    """With a row for each period, of which any may be at fault. Also gives the worst of them."""
+    evidence, doubt = _log_evidence(counts, weights), 1 if len(counts) == 1 else _PERIODS_AT_FAULT
+    total = evidence if doubt == 1 else np.logaddexp(log(1 - doubt), log(doubt) + evidence)
+    return exp(min(0.0, -float(total.sum()))), int(evidence.argmax())
 
 
 def no_difference_test(arms: TwoArms, difference: Linear, *, is_final: bool) -> tuple[float, float]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import exp, inf, log1p, sqrt
 
 from scipy import special
+
+from measurement.stats.moments import Floats
 
 # The mixture's variance, in squared standard errors, that makes a 95% sequence narrowest.
 _BEST_MIXTURE = 8.2
@@ -34,25 +37,46 @@ class Looks:
         return "sequential" if self.mixtures else "fixed"
 
     def critical_value(self, freedom: float = inf) -> float:
-        tail = self.alpha / 2
-        if self.mixtures:
-            low, high = 0.0, 30.0
-            while high - low > 1e-13:
-                z = (low + high) / 2
-                low, high = (z, high) if self._sequential_p_value(z) > self.alpha else (low, z)
-            tail = float(special.ndtr(-high))
-        return -float(special.stdtrit(freedom, tail))
+        return -float(special.stdtrit(freedom, self._tail))
+
+    @cached_property
+    def _tail(self) -> float:
+        if not self.mixtures:
+            return self.alpha / 2
+        low, high = 0.0, 30.0
+        while high - low > 1e-13:
+            z = (low + high) / 2
+            low, high = (z, high) if self.sequential_p_value(z * z) > self.alpha else (low, z)
+        return float(special.ndtr(-high))
 
     def p_value(self, t: float, freedom: float = inf) -> float:
         tail = float(special.stdtr(freedom, -abs(t)))
-        return self._sequential_p_value(float(special.ndtri(tail))) if self.mixtures else 2 * tail
+        return (
+            self.sequential_p_value(float(special.ndtri(tail)) ** 2) if self.mixtures else 2 * tail
+        )
 
-    def _sequential_p_value(self, z: float) -> float:
+    def sequential_p_value(self, squares: float, count: int = 1) -> float:
+        """Of a sum of squares of so many independent z scores."""
         ratio = sum(
-            weight * exp(min(z * z / (2 + 2 / variance) - log1p(variance) / 2, 700))
+            weight * exp(min(squares / (2 + 2 / variance) - count * log1p(variance) / 2, 700))
             for weight, variance in self.mixtures
         )
-        return min(1 / ratio, 1.0)
+        return 1 / max(ratio, 1.0)
+
+
+def equal_means_test(
+    means: Floats, variances: Floats, freedoms: Floats, looks: Looks
+) -> tuple[float, float]:
+    """Cochran's Q of independent estimates, and its p-value by Welch's approximation."""
+    weights, count = 1 / variances, len(means) - 1
+    shares = weights / weights.sum()
+    statistic = float(weights @ (means - shares @ means) ** 2)
+    doubt = float(((1 - shares) ** 2 / freedoms).sum()) / (count * (count + 2))
+    ratio = statistic / count / (1 + 2 * (count - 1) * doubt)
+    p_value = float(special.fdtrc(count, 1 / max(3 * doubt, 1e-9), ratio))
+    if looks.mixtures:
+        p_value = looks.sequential_p_value(float(special.chdtri(count, p_value)), count)
+    return statistic, p_value
 
 
 def ratio_interval(

@@ -13,7 +13,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 Floats = NDArray[np.float64]
 Pair = tuple[int, int]
-_StoredFloats = Annotated[
+StoredFloats = Annotated[
     Floats,
     PlainValidator(lambda values: np.asarray(values, dtype=float)),
     PlainSerializer(lambda values: values.tolist()),
@@ -36,10 +36,10 @@ class Sums:
 class Moments:
     """A summary of `n` rows of some features. `scatter` sums the products of their deviations."""
 
-    n: int
-    mean: _StoredFloats
-    scatter: _StoredFloats
-    nonzero: _StoredFloats
+    n: float
+    mean: StoredFloats
+    scatter: StoredFloats
+    nonzero: StoredFloats
 
     @classmethod
     def empty(cls, width: int) -> Self:

@@ -28,6 +28,7 @@ class Structure:
     # None leaves it to the data.
     trend: bool | None = None
     scale: Scale = "auto"
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Forecast:
             1 + chosen, max(count / _EXPECTED_CONTROLS, 1) + (count - chosen).clip(0)
         )
         future = np.ascontiguousarray(columns[start:, :-1])
-        odds, rng = np.r_[odds, np.full(count, np.nan)], np.random.default_rng(0)
+        odds, rng = np.r_[odds, np.full(count, np.nan)], np.random.default_rng(structure.seed)
         settings, slopes, paths, scores = state_space.sample(
             columns[:start], seen, future, counted, odds, sizes, _PRIORS, is_log, stride, rng
         )

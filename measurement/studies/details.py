@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import PlainSerializer, PlainValidator
 
+from measurement.checks.gate import gate
 from measurement.studies.findings import ALL, Estimate, Verdict
 
 
@@ -78,3 +79,10 @@ class Findings:
     estimates: list[Estimate]
     details: list[Detail] = field(default_factory=list)
     exports: list[Export] = field(default_factory=list)
+
+    def gated(self, verdicts: list[Verdict]) -> "Findings":
+        """With only what rests on checks that passed, and with the headlines chosen."""
+        rows = gate(self.estimates, verdicts)
+        exports = (each.standing_with(rows, verdicts) for each in self.exports)
+        details = [each.standing_with(rows, verdicts) for each in self.details]
+        return Findings(rows, details, [each for each in exports if each.metrics])

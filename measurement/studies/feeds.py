@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from measurement.checks.source_health import Health, merge_repeats
 from measurement.clock import day_number
 from measurement.config.project import key_of
-from measurement.config.roles import ROLES
+from measurement.config.roles import ROLES, plain_name
 from measurement.errors import suggest
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
@@ -111,7 +111,7 @@ class Feeds:
         return next(log for log in self.logs("units") if field in bound[log.name].columns)
 
     def conflicts(self, attribute: str, count: int) -> Diagnostic:
-        log = self.holder(attribute)
+        log, attribute = self.holder(attribute), plain_name(attribute)
         detail = (
             f"{count:,} units have rows that disagree on {attribute}. Keep one, or map `loaded_at`."
         )

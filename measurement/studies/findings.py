@@ -26,6 +26,9 @@ class Numbers:
     n_treated: int | None = None
     n_control: int | None = None
     variance_reduction: float | None = None
+    adjusted_p_value: float | None = None
+    adjusted_ci_lower: float | None = None
+    adjusted_ci_upper: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,10 @@ class Estimate:
     # Of the methods that hold, the highest is the headline. None is never the headline.
     preference: int | None = 0
     is_headline: bool = False
+    # How the adjusted numbers allow for the other comparisons.
+    correction: str | None = None
+    # What a return or a cost was worked out from.
+    spend: float | None = None
 
     @property
     def published(self) -> bool:

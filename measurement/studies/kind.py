@@ -1,6 +1,6 @@
 """What the pipeline asks of a kind of study."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -8,17 +8,22 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from measurement.config.project import Config, key_of
+from measurement.config.project import Config, key_of, seed_of
+from measurement.config.roles import plain_name
+from measurement.config.sources import Source
 from measurement.errors import InputError, suggest
 from measurement.sources.bindings import Binding, Bindings
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
 from measurement.studies.details import Findings
-from measurement.studies.findings import Diagnostic, Exclusion
+from measurement.studies.findings import Diagnostic, Exclusion, Verdict
 from measurement.studies.simulation import Simulation
+from measurement.studies.spec import StudySpec
+from measurement.studies.trials import Rehearsal, Request
 from measurement.warehouse.base import Warehouse
 
 Inputs = TypeVar("Inputs")
+Spec = TypeVar("Spec", bound=StudySpec)
 # By role and column, the values that a study's settings expect to find.
 Names = dict[tuple[str, str], set[str]]
 
@@ -36,6 +41,15 @@ class Study:
     def key(self) -> int:
         return key_of(self.name)
 
+    @property
+    def seed(self) -> int:
+        return seed_of(self.name)
+
+    def settings(self, kind: type[Spec]) -> Spec:
+        spec = self.config.studies[self.name]
+        assert isinstance(spec, kind)
+        return spec
+
     def bound(self, role: str) -> dict[str, Binding]:
         """The sources of a role that could be read, and may hold rows for this study."""
         return {
@@ -52,12 +66,13 @@ class Study:
         unreadable = any(self.config.sources[name].role == role for name in self.bindings.faults)
         for name in sorted(self.config.needs(self.name).attributes(role)):
             found = [each.columns.get(attribute_field(name)) for each in sources]
-            types = {column.is_numeric for column in found if column}
+            shown = plain_name(name)
+            types = {column.is_numeric and name == shown for column in found if column}
             if (not types and not unreadable) or (everywhere and None in found):
-                hint = suggest(name, {header for each in sources for header in each.headers})
+                hint = suggest(shown, {header for each in sources for header in each.headers})
                 lack = f"not every {role} source" if types else f"no {role} source"
                 raise InputError(
-                    f"{where}: {lack} has the column {name!r}. {hint * (not types)}".strip()
+                    f"{where}: {lack} has the column {shown!r}. {hint * (not types)}".strip()
                 )
             if False in types and (True in types or name in numeric):
                 raise InputError(
@@ -67,6 +82,28 @@ class Study:
     def is_numeric(self, role: str, attribute: str) -> bool:
         found = (each.columns.get(attribute_field(attribute)) for each in self.bound(role).values())
         return all(column.is_numeric for column in found if column)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A study that is to be planned or calibrated."""
+
+    name: str
+    config: Config
+    as_of: date
+    warehouse: Warehouse
+    request: Request
+    # Builds the marts as if the study had these settings, and the project these sources.
+    build: Callable[[StudySpec, Mapping[str, Source]], Study]
+
+    def settings(self, kind: type[Spec]) -> Spec:
+        return Study(self.name, self.config, self.as_of, Bindings()).settings(kind)
+
+    def study(self) -> Study:
+        return self.build(self.config.studies[self.name], self.config.sources)
+
+
+Tables = dict[str, list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -100,14 +137,20 @@ class Kind(Generic[Inputs]):
     verify: Callable[[Study], None]
     # Looking for them takes a scan, so only `measure validate` asks.
     names: Callable[[Study], Names]
-    plan: Callable[[list[Study]], Plan]
+    plan: Callable[[list[Study], Warehouse], Plan]
     # Is given the profiles of just the sources that hold the study's rows.
     gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]
     # Writes raw logs into a folder, ending on the given day.
     simulate: Callable[[Path, date], Simulation]
+    # Placebos and planted effects on the study's own data, for `measure calibrate`.
+    calibrate: Callable[[Bench], Iterable[Rehearsal]]
+    # Tables for `measure plan`, by title.
+    forecast: Callable[[Bench], Tables] | None = None
+    # Which of days, arrival and holdout those two take from the request.
+    options: tuple[str, ...] = ()
     # Compact statistics, which pass between Airflow's tasks as JSON. By default they are the
     # findings themselves, for a kind whose checks need its fit.
     inputs_type: type[Any] = Findings
-    estimate: Callable[[Any], Findings] = lambda findings: findings
+    estimate: Callable[[Any, list[Verdict]], Findings] = Findings.gated
     # From an export's table, recipe and metrics, the function that makes its rows from units'.
     exporter: Callable[[str, str, list[str]], Callable[[pa.Table], pa.Table]] | None = None

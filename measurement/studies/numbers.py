@@ -51,7 +51,7 @@ def scaled(numbers: Numbers, factor: float) -> Numbers:
 
 def against_spend(total: Estimate, spend: float, *, is_money: bool) -> Estimate:
     """An incremental total of money as ROAS, or of conversions as the cost of each."""
-    row = replace(total, estimand="roas" if is_money else "cost_per_incremental")
+    row = replace(total, estimand="roas" if is_money else "cost_per_incremental", spend=spend)
     own, blank = total.numbers, replace(row, status="blocked", numbers=Numbers())
     if not total.published:
         return row

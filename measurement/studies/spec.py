@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from measurement.config.base import Name, Settings, Waiver
+from measurement.config.base import Day, Days, Name, Settings, Waiver
 from measurement.config.metrics import Metric
 from measurement.errors import suggest
 
@@ -69,6 +69,16 @@ class StudySpec(Settings):
             yield "kind", f"This study needs a source with `role: {role}`. Add one."
 
 
+class Campaign(Settings):
+    """For a study of spending, whose result can calibrate a marketing-mix model."""
+
+    start: Day
+    end: Day | None = None
+    channel: Name | None = None
+    mix_period_days: Days = 7
+    usual_daily_spend: Annotated[float, Field(ge=0)] = 0
+
+
 class MetricsSpec(StudySpec):
     """A study whose outcomes are defined under `metrics`."""
 
@@ -103,6 +113,8 @@ class EventsSpec(MetricsSpec):
         for name in self.metrics:
             if name in config.metrics and not config.metrics[name].event:
                 yield "metrics", f"This kind reads only `event` metrics, and {name!r} is not one."
+            elif name in config.metrics and (keys := config.metrics[name].advanced_settings):
+                yield "metrics", f"{name!r} sets `{keys[0]}`, which only experiments can follow."
 
 
 def require_order(start: date | None, end: date | None) -> None:

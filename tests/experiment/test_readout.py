@@ -58,8 +58,8 @@ def test_the_p_value_and_both_intervals_agree(seed, effect, running):
 
 def test_each_arm_is_compared_with_control_alone():
     frame = pd.concat([units(), units(1).assign(arm="third")])
-    rows = read(frame, covariates="x")
-    assert_same_estimates(pick(rows, treatment="new"), read(units(), covariates="x"))
+    rows, alone = (read(each, covariates="x", correction="none") for each in (frame, units()))
+    assert_same_estimates(pick(rows, treatment="new"), alone)
 
 
 def test_a_per_unit_ratio_is_a_welch_test_on_the_units_that_have_one():

@@ -4,8 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from measurement.stats.balance import sample_ratio_p_value
+from measurement.stats import balance
 from measurement.stats.intervals import Looks, ratio_interval
+
+
+def sample_ratio_p_value(counts, weights):
+    return balance.sample_ratio_p_value(np.array([counts], float), np.array([weights], float))[0]
 
 
 @given(st.floats(0.001, 0.5), st.none() | st.floats(4, 1e9), st.floats(1, 1e6))

@@ -1,6 +1,11 @@
 version: 2
 
 models:
+  - name: identities
+    description: >
+      The user that each anonymous id stands for, in every source. An id that several users share
+      stands for none.
+
   - name: repeated_events
     description: >
       The copy that counts of each event id that a source repeats: the last loaded, and otherwise
@@ -48,6 +53,9 @@ models:
       Each unit's event totals in three phases: `pre` before assignment, `triggered`, and the `rest`
       of its window.
     data_tests: [current_versions_only]
+
+  - name: unit_events
+    description: The single events of those metrics that need them, for quantiles and daily effects.
 
   - name: unit_attributes
     description: Each unit's attributes, with a flag on any that its rows disagree about.

@@ -1,4 +1,5 @@
 -- Grain: one event id that a source holds more than once, with the copy that counts.
+{% set properties = layout().properties %}
 
 with repeated as (
     -- Staged afresh: an engine would copy all of stg_events aside if it were read twice.
@@ -19,6 +20,7 @@ ranked as (
             order by
                 lacks_key, loaded_at_us desc nulls last, occurred_at_us nulls last,
                 value nulls last, unit_id nulls last, event nulls last, session_id nulls last
+                {% for name in properties %}, {{ name }} nulls last{% endfor %}
         ) as place
     from {{ ref('stg_events') }} as events
     inner join repeated
@@ -26,5 +28,6 @@ ranked as (
 )
 
 select source_key, event_id, unit_id, event, occurred_at_us, value, session_id, lacks_key, copies
+    {% for name in properties %}, {{ name }}{% endfor %}
 from ranked
 where place = 1

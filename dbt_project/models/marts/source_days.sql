@@ -1,4 +1,5 @@
 -- Grain: one source, topic (an event, experiment or campaign) and day.
+-- depends_on: {{ ref('identities') }}
 {% set plan = layout() %}
 {% set text = dbt.type_string() %}
 
@@ -7,7 +8,8 @@ with source_rows as (
         source_key, event as topic, occurred_at_us as time_us, copies, lacks_key,
         value is null as lacks_value,
         session_id is null as lacks_session,
-        {{ fingerprint(['unit_id', 'occurred_at_us', 'value', 'session_id']) }} as fingerprint
+        {{ fingerprint(['unit_id', 'occurred_at_us', 'value', 'session_id'] + plan.properties | list) }}
+            as fingerprint
     from {{ ref('stg_distinct_events') }}
     union all
     select
@@ -27,7 +29,8 @@ with source_rows as (
     {% endfor %}
     union all
     select
-        source_key, cast({{ role.topic or 'null' }} as {{ text }}), {{ role.time }}_us, 1, lacks_key,
+        source_key, cast({{ role.topic or 'null' }} as {{ text }}),
+        {{ role.time ~ '_us' if role.time else 'cast(null as bigint)' }}, 1, lacks_key,
         {{ 'value is null' if 'value' in role.fields else 'false' }}, false, {{ fingerprint(cells) }}
     from ({{ stage_role(plan, name) }}) as own
     {% endfor %}

@@ -1,13 +1,17 @@
 """Who is in an experiment, and what became of every row of its sources."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from measurement.clock import day_from_number, day_number
 from measurement.config.project import key_of
 from measurement.errors import InputError, suggest
 from measurement.sources.profiles import Profile
+from measurement.stats.moments import Floats
+from measurement.studies.experiment.marts import cluster_sql, stage_sql
 from measurement.studies.experiment.plan import closed_by, spec_of
 from measurement.studies.experiment.spec import MOST_ARMS
 from measurement.studies.feeds import INCLUDED, Feeds
@@ -29,6 +33,16 @@ class Census:
     credited: Counter[tuple[str, str]]
     # The days of the first and the last unit's assignment, if they have times.
     enrolled: Period | None
+    # What was randomised, be it units or clusters: by stage and first day, those in each arm.
+    draws: dict[tuple[int, int], Counter[str]]
+    # The clusters with units in more than one arm.
+    mixed: int
+
+    def by_stage(self, arms: Sequence[str]) -> Floats:
+        counts = np.zeros((1 + max((stage for stage, _ in self.draws), default=0), len(arms)))
+        for (stage, _), own in self.draws.items():
+            counts[stage] += [own[arm] for arm in arms]
+        return counts
 
 
 def take_census(study: Study, warehouse: Warehouse) -> Census:
@@ -55,7 +69,7 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
     days = [group[end] for group in groups for end in ("first_day", "last_day")]
     timed = days and min(days) >= 0
     enrolled = Period(day_from_number(min(days)), day_from_number(max(days))) if timed else None
-    census = Census(Counter(), Counter(), Counter(), Counter(), enrolled)
+    census = Census(Counter(), Counter(), Counter(), Counter(), enrolled, *_draws(study, warehouse))
     for group in groups:
         census.units[group["fate"]] += group["units"]
         if group["fate"] != TWO_ARMS:
@@ -71,6 +85,25 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
     return census
 
 
+def _draws(study: Study, warehouse: Warehouse) -> tuple[dict[tuple[int, int], Counter[str]], int]:
+    rows = f"""select arm, cohort_day, 0 as mixed from {warehouse.marts}.exposures
+        where study_key = {study.key} and not in_two_arms"""
+    if spec_of(study).cluster:
+        rows = f"""select min(arm) as arm, min(cohort_day) as cohort_day,
+                case when min(arm) = max(arm) then 0 else 1 end as mixed
+            from {warehouse.marts}.exposures
+            left join {warehouse.marts}.unit_attributes using (unit_id)
+            where study_key = {study.key} and not in_two_arms group by {cluster_sql(study)}"""
+    groups = warehouse.execute(
+        f"select {stage_sql(study, 'cohort_day')}, cohort_day, arm, count(*), sum(mixed) "
+        f"from ({rows}) as drawn group by cohort_day, arm"
+    ).rows
+    draws: dict[tuple[int, int], Counter[str]] = {}
+    for stage, day, arm, count, _ in sorted(groups):
+        draws.setdefault((stage, day), Counter())[arm] = count
+    return draws, int(sum(mixed for *_, mixed in groups))
+
+
 def exclusions(
     feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]
 ) -> list[Exclusion]:
@@ -83,6 +116,8 @@ def exclusions(
                 fates = list(_assignment_fates(study, name, profile, census))
             case "events":
                 found += feeds.exclusions(name, {INCLUDED: rows}, "outside_windows")
+                continue
+            case "identities":
                 continue
             case _:
                 others = profile.usable - rows

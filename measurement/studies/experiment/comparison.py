@@ -1,92 +1,80 @@
 """An experiment's statistics, and one arm of one metric set against control."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
 from measurement.stats.delta import CONTROL, TREATED, Linear, TwoArms
-from measurement.stats.intervals import Looks
 from measurement.stats.moments import PLENTY, Floats, Moments
+from measurement.stats.quantiles import Ladder
 from measurement.studies.experiment.design import Design, Level
-from measurement.studies.experiment.features import Feature
+from measurement.studies.findings import ALL
 
-_EARLY_UNITS = 200
+_SIDES = CONTROL, TREATED
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Under a ramp, `moments` are those of a simple sample that would be as precise."""
+
+    moments: Moments
+    # The units, or clusters, that it really stands for.
+    count: float
+    freedom: float | None = None
+    # Those in a stage that some other arm lacks.
+    left_out: float = 0
+    ladder: Ladder | None = None
+
+
+# By name, each arm: of everyone, and of the units that triggered.
+Arms = dict[str, tuple[Arm, Arm]]
 
 
 @dataclass(frozen=True)
 class Summary:
-    """One metric's moments in each arm: of the untriggered units, and of the triggered."""
-
     design: Design
-    arms: dict[str, tuple[Moments, Moments]]
+    segments: dict[str, Arms]
 
-
-def split_by_metric(
-    designs: list[Design], features: list[Feature], arms: Mapping[str, tuple[Moments, Moments]]
-) -> list[Summary]:
-    """Gives each metric its own share of the moments of all `features`."""
-    places = {feature: place for place, feature in enumerate(features)}
-    summaries = []
-    for design in designs:
-        own = [places[feature] for feature in design.features]
-        shares = {
-            arm: (rest.select(own), inside.select(own)) for arm, (rest, inside) in arms.items()
-        }
-        summaries.append(Summary(design, shares))
-    return summaries
-
-
-@dataclass(frozen=True)
-class Inputs:
-    summaries: list[Summary]
-    control: str
-    treatments: list[str]
-    alpha: float
-    running: bool
-    planned_units: int
-    control_theta: bool
-    # Why there may be too few units to compare.
-    waiting_for: str = "Each arm needs at least two units."
-
-    def comparisons(self) -> Iterator["Comparison"]:
-        for summary in self.summaries:
-            nobody = Moments.empty(len(summary.design.features))
-            for treatment in self.treatments:
-                pair = [
-                    summary.arms.get(arm, (nobody, nobody)) for arm in (self.control, treatment)
-                ]
-                yield Comparison(
-                    summary.design,
-                    treatment,
-                    Sample(summary.design, TwoArms(*(rest + inside for rest, inside in pair))),
-                    Sample(summary.design, TwoArms(*(inside for _, inside in pair))),
-                )
-
-    def looks(self, sample: "Sample") -> Looks:
-        if not self.running:
-            return Looks(self.alpha)
-        # A little weight on a small sample keeps the first days' intervals of some use.
-        tightest_at = {self.planned_units: 0.9, min(_EARLY_UNITS, self.planned_units - 1): 0.1}
-        return Looks.continual(self.alpha, max(float(sample.arms.sizes.sum()), 1), tightest_at)
+    def comparison(self, control: str, treatment: str, segment: str = ALL) -> "Comparison":
+        nobody = Arm(Moments.empty(len(self.design.features)), 0)
+        pair = (self.segments[segment].get(arm, (nobody, nobody)) for arm in (control, treatment))
+        everyone, triggered = (Sample(self.design, each) for each in zip(*pair, strict=True))
+        return Comparison(self.design, treatment, segment, everyone, triggered)
 
 
 @dataclass(frozen=True)
 class Sample:
     design: Design
-    arms: TwoArms
+    sides: tuple[Arm, Arm]
+
+    @cached_property
+    def arms(self) -> TwoArms:
+        return TwoArms(*(each.moments for each in self.sides))
+
+    @property
+    def ladders(self) -> list[Ladder]:
+        return [each.ladder for each in self.sides if each.ladder]
 
     def defines(self, level: Level) -> bool:
-        if self.arms.sizes.min() < 2:
+        if self.arms.sizes.min() < 2 or (level.is_quantile and len(self.ladders) < 2):
             return False
         if level.bottom is None:
             return True
         place = self.design.features[level.bottom]
-        means = [self.arms[arm].mean[place] for arm in (CONTROL, TREATED)]
-        return all(means) and self.arms.pooled_mean(place).value != 0
+        return all(self._means(place)) and self.arms.pooled_mean(place).value != 0
 
     def level(self, level: Level, arm: int | None) -> Linear:
         """The level in one arm or, with None, in both together."""
+        mean = self._mean(level, arm)
+        if not level.is_quantile or arm is None:
+            return mean
+        ladder = self.ladders[arm]
+        return Linear(ladder.quantile, -ladder.slope * mean.gradient)
+
+    def _mean(self, level: Level, arm: int | None) -> Linear:
         top, *bottom = (
             self.arms.pooled_mean(place) if arm is None else self.arms.mean(arm, place)
             for place in self._places(level)
@@ -99,36 +87,74 @@ class Sample:
     def differences(self, levels: Mapping[str, Level]) -> dict[str, Linear]:
         return {name: self.difference(each) for name, each in levels.items() if self.defines(each)}
 
+    def variance_in_jumps(self, level: Level, critical: float) -> float | None:
+        """For a quantile among many equal values, which has no density. Otherwise None."""
+        if not level.is_quantile:
+            return None
+        doubts = []
+        for arm, ladder in enumerate(self.ladders):
+            plain = ladder.probability * (1 - ladder.probability) / ladder.count
+            doubts.append(
+                critical * sqrt(max(self.arms.variances(self._mean(level, arm))[arm], plain))
+            )
+        pairs = list(zip(self.ladders, doubts, strict=True))
+        if not any(ladder.is_lumpy(doubt) for ladder, doubt in pairs):
+            return None
+        # A little more, so that an interval of just one jump still holds its end.
+        return sum((1.001 * ladder.reach(doubt) / critical) ** 2 for ladder, doubt in pairs)
+
     def units(self, level: Level) -> Floats:
         """The units that the level describes, in each arm."""
-        if not level.flags_units:
-            return self.arms.sizes
-        place = self._places(level)[-1]
-        shares = [self.arms[arm].mean[place] for arm in (CONTROL, TREATED)]
-        return np.asarray(np.rint(self.arms.sizes * shares), dtype=float)
+        counted = level.bottom if level.flags_units else self.design.member
+        shares = self._means(self.design.features[counted]) if counted else 1
+        return np.asarray(np.rint(np.array([each.count for each in self.sides]) * shares), float)
 
     def support(self, level: Level) -> Floats:
-        """The units that inform the level: for a ratio, only those with a denominator."""
-        if level.bottom is None:
-            return self.arms.sizes
-        carriers = self._nonzero(self._places(level)[-1])
-        return np.where(carriers < PLENTY, carriers, self.units(level))
+        """How many equal, independent units the level is worth."""
+        worth = self.arms.sizes
+        if level.bottom is not None:
+            place = self.design.features[level.bottom]
+            if self.design.member:
+                worth = worth * self._means(place) ** 2 / self._squares(place).clip(1e-300)
+            elif level.flags_units:
+                worth = np.rint(worth * self._means(place))
+            carriers = np.array([self.arms[arm].nonzero[place] for arm in _SIDES])
+            worth = np.where(carriers < PLENTY, np.minimum(carriers, worth), worth)
+        return np.minimum(worth, [(each.freedom or np.inf) + 1 for each in self.sides])
+
+    def inflation(self, level: Level) -> Floats:
+        """What each arm's variance lacks because its own mean was fitted."""
+        sizes, features = self.arms.sizes, self.design.features
+        if not level.bottom or not (self.design.member or level.flags_units):
+            return np.ones(2)
+        place = features[level.bottom]
+        leverage = 1 / (sizes * self._means(place))
+        if self.design.member:
+            # Large clusters pull the mean toward themselves, and so hide their own noise.
+            square = features[level.bottom.squared]
+            skew = np.array([self.arms[arm].scatter[place, square] for arm in _SIDES]) / sizes
+            leverage *= self._means(place) + skew / self._squares(place)
+        return np.asarray((1 - 1 / sizes) / (1 - leverage.clip(0, 0.75)))
 
     def active(self, level: Level) -> Floats:
         """The units whose numerator stands out from the crowd, up to `PLENTY`."""
-        return np.array(
-            [self.arms[arm].minority(self._places(level)[0]) for arm in (CONTROL, TREATED)]
-        )
+        if level.is_quantile:
+            return np.array([min(each.in_the_tail, PLENTY) for each in self.ladders])
+        return np.array([self.arms[arm].minority(self._places(level)[0]) for arm in _SIDES])
 
     def skewness(self, level: Level) -> float:
         """Of the difference between arms. Equal arms cancel each other's."""
-        places = self.design.features[level.top], self.design.features[level.top * level.top]
+        places = self.design.features[level.top], self.design.features[level.top.squared]
         control, treated = 1 / self.arms.sizes
         per_unit = (self.arms.control + self.arms.treated).skewness(*places)
         return float(per_unit * (treated**2 - control**2) / (treated + control) ** 1.5)
 
-    def _nonzero(self, place: int) -> Floats:
-        return np.array([self.arms[arm].nonzero[place] for arm in (CONTROL, TREATED)])
+    def _means(self, place: int) -> Floats:
+        return np.array([self.arms[arm].mean[place] for arm in _SIDES])
+
+    def _squares(self, place: int) -> Floats:
+        spreads = np.array([self.arms[arm].scatter[place, place] for arm in _SIDES])
+        return np.asarray(spreads / self.arms.sizes.clip(1) + self._means(place) ** 2)
 
     def _places(self, level: Level) -> list[int]:
         return [self.design.features[part] for part in (level.top, level.bottom) if part]
@@ -138,5 +164,6 @@ class Sample:
 class Comparison:
     design: Design
     treatment: str
+    segment: str
     everyone: Sample
     triggered: Sample

@@ -5,12 +5,11 @@ which holds only noise. docs/experiments.md gives each split.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
+from typing import Any
 
 from measurement.errors import InputError
-from measurement.stats.moments import Pair
 from measurement.studies.experiment.features import Feature, category, column, filled, present
 from measurement.studies.experiment.spec import MOST_COVARIATES
 
@@ -25,6 +24,8 @@ class Level:
     bottom: Feature | None = None
     # `bottom` flags the units that count, so this is a plain mean over them.
     flags_units: bool = False
+    # It is the share of values up to the arm's quantile, and stands for that quantile.
+    is_quantile: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Design:
     defined: Level | None = None
     # Skew only matters where the arms differ in size, and measuring it takes more features.
     uneven_split: bool = False
+    # With clusters, whose sums the features then are: the feature that counts their units.
+    member: Feature | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -93,8 +96,27 @@ class Design:
     def features(self) -> dict[Feature, int]:
         """Each feature's place in this metric's moments."""
         used = [part for level in self._levels() for part in (level.top, level.bottom) if part]
-        used += [level.top * level.top for level in self.outcomes if self.uneven_split]
+        used += [level.top.squared for level in self.outcomes if self.uneven_split]
+        if self.member:
+            used += [self.member, *(each.bottom.squared for each in self.outcomes if each.bottom)]
         return {feature: place for place, feature in enumerate(dict.fromkeys(used))}
+
+    def by_cluster(self, member: Feature) -> "Design":
+        """Each mean over units becomes a ratio of the clusters' sums."""
+
+        def converted(part: Any) -> Any:
+            if isinstance(part, Level) and not part.bottom:
+                return replace(part, top=part.top * member, bottom=member, flags_units=True)
+            if isinstance(part, dict):
+                return {name: converted(each) for name, each in part.items()}
+            if isinstance(part, Design | TriggerDesign):
+                return replace(
+                    part, **{f.name: converted(getattr(part, f.name)) for f in fields(part)}
+                )
+            return part
+
+        design: Design = converted(self)
+        return replace(design, member=member)
 
     def _levels(self) -> Iterator[Level]:
         yield self.response
@@ -103,15 +125,6 @@ class Design:
         if self.trigger:
             yield from self.trigger.rates.values()
             yield from (each for each in vars(self.trigger).values() if isinstance(each, Level))
-
-
-def features_and_pairs(designs: Sequence[Design]) -> tuple[list[Feature], list[Pair]]:
-    """Every metric's features, and the places of the pairs whose covariance some metric needs."""
-    features = list(dict.fromkeys(feature for design in designs for feature in design.features))
-    places = {feature: place for place, feature in enumerate(features)}
-    blocks = (sorted(places[feature] for feature in design.features) for design in designs)
-    pairs = {pair for block in blocks for pair in combinations_with_replacement(block, 2)}
-    return features, sorted(pairs)
 
 
 @dataclass(frozen=True)
@@ -123,6 +136,11 @@ class Attribute:
     has_gaps: bool = False
     # For text, the units in each category.
     categories: dict[str, int] | None = None
+
+    def with_categories(self, counts: dict[str, int] | None) -> "Attribute":
+        if counts is None:
+            raise InputError(f"The column {self.name!r} has too many values. Group them.")
+        return replace(self, categories=counts)
 
     def part(self, name: str, *, missing_is_zero: bool = False) -> Part:
         if not self.has_gaps:

@@ -3,13 +3,23 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
+
+import numpy as np
 
 from measurement.stats.adjustment import Adjustment
 from measurement.stats.balance import no_difference_test, sample_ratio_p_value
 from measurement.stats.delta import CONTROL, TREATED, Linear
-from measurement.studies.experiment.comparison import Comparison, Inputs
+from measurement.studies.experiment.comparison import Comparison, Summary
 from measurement.studies.experiment.design import Level
-from measurement.studies.experiment.methods import COMPLEMENT, COVARIATES, DENOMINATOR, TRIGGER
+from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.experiment.methods import (
+    COMPLEMENT,
+    COVARIATES,
+    DENOMINATOR,
+    TRIGGER,
+    segment_assumption,
+)
 from measurement.studies.findings import ALL, DESIGN, Diagnostic
 
 SUITE = "experiment"
@@ -21,18 +31,52 @@ POPULATION = "population"
 diagnostic = partial(Diagnostic, suite=SUITE)
 
 
-def sample_ratio(units: Mapping[str, int], allocation: Mapping[str, float]) -> Diagnostic:
-    counts = [units.get(arm, 0) for arm in allocation]
+def sample_ratio(
+    periods: Mapping[str, tuple[Mapping[str, int], Mapping[str, float]]],
+    check: str = "sample_ratio",
+    counted: str = "units",
+) -> Diagnostic:
+    """`periods` has the units and the allocation of each, by words that say when it was."""
+    arms = list(next(iter(periods.values()))[1])
+    counts, weights = (
+        np.array([[own[side].get(arm, 0) for arm in arms] for own in periods.values()], float)
+        for side in (0, 1)
+    )
+    p_value, worst = sample_ratio_p_value(counts, weights)
     split = "; ".join(
-        f"{arm} has {count:,} units ({count / max(sum(counts), 1):.1%}) "
-        f"against a planned {weight / sum(allocation.values()):.1%}"
-        for (arm, weight), count in zip(allocation.items(), counts, strict=True)
+        f"{arm} has {count:,.0f} {counted} ({count / max(counts[worst].sum(), 1):.1%}) "
+        f"against a planned {weight / weights[worst].sum():.1%}"
+        for arm, count, weight in zip(arms, counts[worst], weights[worst], strict=True)
     )
-    return diagnostic(
-        check="sample_ratio",
-        observed=sample_ratio_p_value(counts, list(allocation.values())),
-        detail=f"The sample ratio is off: {split}. Check `allocation`, and how arms are logged.",
-    )
+    advice = "Check `allocation` and `ramp`, and how arms are logged."
+    detail = f"The sample ratio is off{list(periods)[worst]}: {split}. {advice}"
+    return diagnostic(check=check, observed=p_value, detail=detail)
+
+
+def moved_segments(inputs: Inputs, shares: Mapping[str, list[Summary]]) -> Iterator[Diagnostic]:
+    """Arms must share out alike among segments, if those were fixed before assignment."""
+    for attribute, summaries in shares.items():
+        tests = []
+        for summary, arm in product(summaries, inputs.treatments):
+            sample, level = (
+                summary.comparison(inputs.control, arm).everyone,
+                summary.design.response,
+            )
+            if sample.defines(level):
+                gap, is_final = sample.difference(level), not inputs.running
+                p_value, size = no_difference_test(sample.arms, gap, is_final=is_final)
+                treated, control = (sample.level(level, side).value for side in (TREATED, CONTROL))
+                seen = f"{summary.design.metric} is {treated:.1%} of {arm} and {control:.1%}"
+                tests += [(p_value, -abs(size), seen)] if treated or control else []
+        if tests:
+            yield diagnostic(
+                check="segment_balance",
+                subject=attribute,
+                observed=min(min(tests)[0] * len(tests), 1),
+                assumption=segment_assumption(attribute),
+                detail=f"{min(tests)[2]} of control. It was probably recorded after assignment: "
+                "use its value from before.",
+            )
 
 
 def moved_covariates(inputs: Inputs) -> list[Diagnostic]:

@@ -13,6 +13,7 @@ from measurement.stats.moments import THREADS
 from measurement.studies import columns
 from measurement.studies.experiment.design import Attribute
 from measurement.studies.experiment.spec import MOST_ARMS
+from measurement.studies.experiment.units import MOST_LABELS
 
 _ROWS_PER_TASK = 2**18
 
@@ -23,32 +24,45 @@ class FrameColumns:
     def __init__(self, frame: pd.DataFrame) -> None:
         columns.require_frame(frame)
         self.frame = frame
+        # By field, so that no column's name can be taken for one of the readout's own.
         self.arrays: dict[str, Any] = {}
+        self._names: dict[str, str] = {}
         self.gaps: dict[str, int] = {}
 
+    def _field(self, name: str) -> str:
+        self._names[field := f"of {name!r}"] = name
+        return field
+
+    def ids(self, name: str) -> NDArray[np.intp]:
+        codes, _ = pd.factorize(columns.series(self.frame, name), sort=True)
+        if empty := int((codes < 0).sum()):
+            raise InputError(f"The column {name!r} is empty for {empty:,} rows. Drop them.")
+        return codes
+
     def number(self, name: str) -> Attribute:
-        if name not in self.arrays:
+        if (field := self._field(name)) not in self.arrays:
             series = columns.series(self.frame, name)
             if not columns.is_numeric(series):
                 raise InputError(f"The column {name!r} must hold numbers, not {series.dtype}.")
             plain = isinstance(series.dtype, np.dtype) and series.dtype != object
-            self.arrays[name] = (
+            self.arrays[field] = (
                 series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan)
             )
-        return Attribute(name, name, has_gaps=name in self.gaps)
+        return Attribute(name, field, has_gaps=name in self.gaps)
 
     def attribute(self, name: str) -> Attribute:
         if columns.is_numeric(series := columns.series(self.frame, name)):
             return self.number(name)
-        cells = self.arrays[name] = pd.Categorical(series.astype("string"))
+        cells = self.arrays[self._field(name)] = pd.Categorical(series.astype("string"))
         counts = {str(label): count for label, count in cells.value_counts().items()}
-        return Attribute(name, name, bool(cells.isna().any()), counts)
+        found = Attribute(name, self._field(name), bool(cells.isna().any()))
+        return found.with_categories(counts if len(counts) <= MOST_LABELS else None)
 
     def flags(self, name: str) -> NDArray[np.uint8]:
-        self.number(name)
-        if not np.isin(self.arrays[name], (0, 1)).all():
+        cells = self.arrays[self.number(name).column]
+        if not np.isin(cells, (0, 1)).all():
             raise InputError(f"The column {name!r} must be true or false for every unit.")
-        return np.asarray(self.arrays[name], dtype=np.uint8)
+        return np.asarray(cells, dtype=np.uint8)
 
     def arms(self, name: str) -> tuple[NDArray[np.uint8], dict[Any, int]]:
         """Each row's arm as a number, and the arms in that order with their sizes."""
@@ -79,8 +93,8 @@ class FrameColumns:
         return np.concatenate(renumbered), sizes
 
     def find_gaps(self) -> bool:
-        for name, cells in self.arrays.items():
-            if isinstance(cells, np.ndarray):
+        for field, name in self._names.items():
+            if isinstance(cells := self.arrays[field], np.ndarray):
                 if (np.abs(cells) > 1e100).any():
                     raise InputError(f"The column {name!r} holds an infinite or absurd value.")
                 if count := int(np.isnan(cells).sum()):

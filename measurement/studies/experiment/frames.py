@@ -9,25 +9,27 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.config.metrics import Metric
 from measurement.errors import InputError, suggest
 from measurement.results.notebook import Result
-from measurement.stats.moments import grouped_moments
+from measurement.stats.moments import Floats
+from measurement.stats.multiplicity import Correction
 from measurement.studies.columns import Names, listed
-from measurement.studies.experiment import diagnostics, methods
-from measurement.studies.experiment.comparison import Inputs, Summary, split_by_metric
-from measurement.studies.experiment.design import (
-    Design,
-    Split,
-    attribute_levels,
-    design_metric,
-    features_and_pairs,
-)
+from measurement.studies.experiment import diagnostics
+from measurement.studies.experiment.conclusions import conclude
+from measurement.studies.experiment.design import Split
 from measurement.studies.experiment.features import column
 from measurement.studies.experiment.frame_columns import FrameColumns
-from measurement.studies.experiment.spec import PLANNED_UNITS
+from measurement.studies.experiment.frame_units import CLUSTER, FrameUnits
+from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.experiment.recipes import Recipe
+from measurement.studies.experiment.rules import Rules
+from measurement.studies.experiment.segments import segmentation
+from measurement.studies.experiment.spec import MOST_SEGMENTATIONS, MOST_STAGES, PLANNED_UNITS
+from measurement.studies.experiment.summaries import Layout, Summaries, summarise
+from measurement.studies.experiment.units import ARM, STAGE, TRIGGERED
+from measurement.studies.findings import ALL
 
 
 def readout(
@@ -44,6 +46,13 @@ def readout(
     confidence: float = 0.95,
     running: bool = False,
     planned_units: int = PLANNED_UNITS,
+    segments: Names | None = None,
+    cluster: str | None = None,
+    stage: str | None = None,
+    primary: Names | None = None,
+    guardrails: Names | None = None,
+    margins: Mapping[str, str | float] | None = None,
+    correction: Correction = "bonferroni",
 ) -> Result:
     """Compares every arm with control.
 
@@ -52,7 +61,8 @@ def readout(
         arm: The column that names each unit's arm.
         control: The control arm.
         metrics: Columns, or a dict from names to columns or to
-            `{"ratio": [numerator, denominator], "per_unit": False}`.
+            `{"ratio": [numerator, denominator], "per_unit": False}` or `{"column": name}`. Those
+            may add `quantile`, `winsorise`, `cap` and `good`, as in the configuration.
         covariates: Columns fixed before assignment: a list, or a dict by metric.
         triggered: The column that flags the units that triggered.
         triggered_parts: For each metric column, the column with its part from triggered
@@ -62,6 +72,16 @@ def readout(
         confidence: The level of the intervals.
         running: Give intervals that stay valid however often they are read.
         planned_units: Units in two arms together at which those intervals are tightest.
+        segments: Columns fixed before assignment, by whose values effects are also given.
+        cluster: The column that names what was randomised, where that is not the row. With one
+            row for each event and the unit as its cluster, a quantile is one of events.
+        stage: The column that names each unit's stage, where the allocation changed over time.
+        primary: The metrics that can win. By default, all but the guardrails.
+        guardrails: The metrics that must not get worse.
+        margins: By metric, the harm that is tolerated: a share such as "2%", or an amount.
+        correction: How the adjusted p-values and intervals allow for many comparisons.
+
+    `details` has the tables `decisions`, `findings`, `heterogeneity` and `caps`.
     """
     if theta not in ("both", "control") or not 0.5 <= confidence < 1 or planned_units < 10:
         raise InputError(
@@ -72,58 +92,138 @@ def readout(
         raise InputError("triggered_parts needs `triggered`, the column that flags the units.")
     table = FrameColumns(frame)
     codes, units = table.arms(arm)
-    labels, sizes = list(units), list(units.values())
+    labels, divisions = list(units), list(dict.fromkeys(listed(segments)))
     if control not in labels:
         raise InputError(f"control={control!r} is not in the column {arm!r}, which has {labels}.")
     control_name, definitions = str(labels[labels.index(control)]), _definitions(metrics)
     chosen = _covariates_by_metric(covariates, list(definitions))
-    groups = codes * 2 + (table.flags(triggered) if triggered else 0)
+    named = {"primary": primary, "guardrails": guardrails or [], "margins": margins or {}}
+    rules = _rules(named | {"correction": correction}, list(definitions))
+    if allocation and stage:
+        raise InputError("allocation is for a study with one stage. Leave out one of the two.")
+    if len(divisions) > MOST_SEGMENTATIONS:
+        raise InputError(f"At most {MOST_SEGMENTATIONS} columns can make segments.")
+    keys, sizes = _keys(table, codes, list(units.values()), cluster, stage)
+    keys |= {TRIGGERED: table.flags(triggered)} if triggered else {}
     for name in (triggered_parts or {}).values():
-        table.number(name)
-        if np.nansum(np.abs(table.arrays[name][groups % 2 == 0])):
+        if np.nansum(np.abs(table.arrays[table.number(name).column][keys[TRIGGERED] == 0])):
             raise InputError(f"The column {name!r} must be zero for units that did not trigger.")
 
-    def summarise() -> list[Summary]:
-        designs = [
-            _design(name, metric, chosen[name], table, triggered, triggered_parts or {}, sizes)
-            for name, metric in definitions.items()
-        ]
-        return _summaries(designs, table, groups, [str(label) for label in labels])
+    def read(*, looks_for_gaps: bool) -> tuple[Summaries, Layout]:
+        def recipes() -> list[Recipe]:
+            parts = triggered_parts or {}
+            return [
+                _recipe(name, metric, chosen[name], divisions, table, bool(triggered), parts)
+                for name, metric in definitions.items()
+            ]
 
-    # Looking for gaps first would read every column twice, and most frames have none.
-    summaries = summarise()
-    scatters = (each.scatter for s in summaries for pair in s.arms.values() for each in pair)
-    # Dividing by a gap or an infinity can hide it.
-    divides = any(metric.per_unit for metric in definitions.values())
-    if (divides or not all(np.isfinite(each).all() for each in scatters)) and table.find_gaps():
-        summaries = summarise()
-    treatments = sorted({str(label) for label in labels} - {control_name})
+        own = recipes()
+        own = recipes() if looks_for_gaps and table.find_gaps() else own
+        attributes = [table.attribute(name) for name in divisions]
+        rows = FrameUnits(keys | table.arrays)
+        found = [segmentation(each, place, rows) for place, each in enumerate(attributes)]
+        layout = Layout([str(label) for label in labels], sizes, found)
+        return summarise(own, rows.with_keys({e.key: e.codes for e in found}), layout), layout
+
+    # Looking for gaps first would read every column twice, and most frames have none. But dividing,
+    # ranking or capping can hide a gap or an infinity.
+    hides = bool(divisions) or any(m.per_unit or m.advanced_settings for m in definitions.values())
+    for name in divisions:
+        table.attribute(name)
+    with np.errstate(invalid="ignore", over="ignore"):
+        found, layout = read(looks_for_gaps=hides)
+    arms = (arm for each in found.metrics for arm, _ in each.segments[ALL].values())
+    if not hides and not all(np.isfinite(each.moments.scatter).all() for each in arms):
+        found, layout = read(looks_for_gaps=True)
     inputs = Inputs(
-        summaries, control_name, treatments, 1 - confidence, running, planned_units, theta != "both"
+        found.metrics,
+        control_name,
+        sorted(set(layout.arms) - {control_name}),
+        1 - confidence,
+        running,
+        planned_units,
+        control_theta=theta != "both",
+        rules=rules,
+        lower_is_better=tuple(name for name, each in definitions.items() if each.good == "down"),
+        attributes=layout.attributes,
+        details=[found.caps_table()],
     )
     tests = diagnostics.moved_covariates(inputs)
+    tests += diagnostics.moved_segments(inputs, found.segment_shares)
     if allocation:
         if set(labels) - set(allocation) or min(allocation.values()) <= 0:
             raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
-        tests.append(diagnostics.sample_ratio(units, allocation))
+        drawn = dict(zip(labels, sizes[0], strict=True))
+        tests.append(diagnostics.sample_ratio({"": (drawn, allocation)}))
     verdicts = judge_directly(share_budget("experiment", tests, 0.01))
-    return Result.of("experiment", "randomised", gate(methods.estimate(inputs), verdicts), verdicts)
+    findings = conclude(inputs, verdicts)
+    details = {
+        each.table.removeprefix("experiment_"): each.rows.to_pandas()
+        for each in findings.details
+        if each.table != "series"
+    }
+    return Result.of("experiment", "randomised", findings.estimates, verdicts, details)
+
+
+def _keys(
+    table: FrameColumns,
+    arms: NDArray[Any],
+    sizes: list[int],
+    cluster: str | None,
+    stage: str | None,
+) -> tuple[dict[str, NDArray[Any]], Floats]:
+    """The units' keys, and by stage what was randomised into each arm."""
+    keys, stages = {ARM: arms}, np.zeros(1, np.uint8)
+    if not cluster and not stage:
+        return keys, np.array([sizes], float)
+    if stage:
+        if (codes := table.ids(stage)).max() >= MOST_STAGES:
+            raise InputError(f"The column {stage!r} has over {MOST_STAGES} stages.")
+        keys[STAGE] = stages = codes.astype(np.uint8)
+    cells = stages.astype(np.intp) * len(sizes) + arms
+    if cluster:
+        keys[CLUSTER] = table.ids(cluster)
+        own = np.zeros(keys[CLUSTER].max() + 1, np.intp)
+        own[keys[CLUSTER]] = cells
+        if (own[keys[CLUSTER]] != cells).any():
+            raise InputError(f"Some of {cluster!r} have rows in more than one arm or stage.")
+        cells = own
+    counts = np.bincount(cells, minlength=(int(stages.max()) + 1) * len(sizes))
+    return keys, counts.reshape(-1, len(sizes)).astype(float)
+
+
+def _rules(settings: dict[str, Any], metrics: list[str]) -> Rules:
+    lists = {name: list(each) for name, each in settings.items() if isinstance(each, tuple)}
+    try:
+        rules = Rules.model_validate(settings | lists)
+        rules.require_known(metrics)
+    except ValidationError as error:
+        raise InputError(_first_fault(error)) from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return rules
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return ": ".join([*map(str, fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")])
 
 
 def _definitions(metrics: Names | Mapping[str, Any]) -> dict[str, Metric]:
     given = metrics if isinstance(metrics, Mapping) else {name: name for name in listed(metrics)}
+    advice = (
+        'metrics must be column names, or a dict from names to a column, to {"column": name} or to '
+        '{"ratio": [numerator, denominator], "per_unit": False}.'
+    )
     try:
         definitions = {
             name: Metric.model_validate({"column": form} if isinstance(form, str) else form)
             for name, form in given.items()
         }
-    except ValidationError:
-        definitions = {}
+    except ValidationError as error:
+        raise InputError(f"{advice} {_first_fault(error)}") from None
     if not definitions or any(metric.event for metric in definitions.values()):
-        raise InputError(
-            "metrics must be column names, or a dict from names to a column or to "
-            '{"ratio": [numerator, denominator], "per_unit": False}.'
-        )
+        raise InputError(advice)
     return definitions
 
 
@@ -137,19 +237,19 @@ def _covariates_by_metric(
     return {name: listed(covariates.get(name, ())) for name in metrics}
 
 
-def _design(
+def _recipe(
     name: str,
     metric: Metric,
     covariates: list[str],
+    segments: list[str],
     table: FrameColumns,
-    triggered: str | None,
+    has_trigger: bool,
     triggered_parts: Mapping[str, str],
-    arm_sizes: list[int],
-) -> Design:
+) -> Recipe:
     parts, notes = [], []
     for source in metric.ratio or [str(metric.column)]:
-        if source in covariates:
-            raise InputError(f"{source!r} is an outcome, so it cannot be a covariate.")
+        if source in (*covariates, *segments):
+            raise InputError(f"{source!r} is an outcome, so it cannot be a covariate or a segment.")
         part = table.number(source).part(source, missing_is_zero=metric.missing == "zero")
         if part.known:
             notes.append(f"{table.gaps[source]:,} units with no {source} are left out.")
@@ -158,33 +258,9 @@ def _design(
                 raise InputError(f"triggered_parts needs an entry for the column {source!r}.")
             inside = table.number(triggered_parts[source]).part(source).value
             part = replace(part, split=Split(inside, part.value - inside, inside))
-        elif triggered:
-            part = part.split_by_unit(column(triggered))
+        elif has_trigger:
+            part = part.split_by_unit(column(TRIGGERED))
         parts.append(part)
-    design = design_metric(
-        name,
-        parts,
-        per_unit=metric.per_unit,
-        attributes=attribute_levels([table.attribute(each) for each in covariates]),
-        triggered=column(triggered) if triggered else None,
-        arm_sizes=arm_sizes,
-    )
-    return replace(design, notes=tuple(notes))
-
-
-def _summaries(
-    designs: list[Design], table: FrameColumns, groups: NDArray[np.integer], arms: list[str]
-) -> list[Summary]:
-    features, pairs = features_and_pairs(designs)
-    moments = grouped_moments(
-        lambda rows: [feature.values(table.arrays, rows) for feature in features],
-        len(features),
-        groups,
-        2 * len(arms),
-        pairs,
-    )
-    return split_by_metric(
-        designs,
-        features,
-        dict(zip(arms, zip(moments[::2], moments[1::2], strict=True), strict=True)),
-    )
+    attributes = [table.attribute(each) for each in covariates]
+    triggered = column(TRIGGERED) if has_trigger else None
+    return Recipe(name, metric, parts, attributes, triggered, tuple(notes))

@@ -1,18 +1,27 @@
 """Measures whether an experiment's logs are fit to be read, before any statistics."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 from measurement.checks.source_health import Health, merge_repeats
-from measurement.errors import suggest
+from measurement.clock import day_from_number
+from measurement.config.roles import as_id, plain_name
+from measurement.errors import InputError, suggest
+from measurement.sources.columns import attribute_field
 from measurement.studies.experiment.census import TWO_ARMS, Census
 from measurement.studies.experiment.diagnostics import diagnostic, sample_ratio
+from measurement.studies.experiment.features import Feature, column
 from measurement.studies.experiment.marts import Surveyed
-from measurement.studies.experiment.methods import COVARIATES, TRIGGER
+from measurement.studies.experiment.methods import COVARIATES, TRIGGER, segment_assumption
 from measurement.studies.experiment.plan import spec_of
+from measurement.studies.experiment.totals import totals_of
 from measurement.studies.feeds import INCLUDED, ROWS_FOR_A_MATCH, Feeds
-from measurement.studies.findings import Diagnostic
+from measurement.studies.findings import ALL, Diagnostic
 from measurement.studies.kind import Study
+from measurement.warehouse.base import Warehouse
 
 _DAYS_TO_ACT = 7
 
@@ -47,9 +56,70 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
         detail = f"The log has arms that `allocation` lacks: {', '.join(strangers)}. Add them."
         yield diagnostic(check="undeclared_arms", observed=len(strangers), detail=detail)
     # With control alone in the log, the arm that is missing has no name.
-    yield sample_ratio(
-        census.arms, allocation | ({} if len(allocation) > 1 else {"treatment": 1.0})
+    yield from _ratios(
+        study, census, allocation | ({} if len(allocation) > 1 else {"treatment": 1})
     )
+
+
+def _ratios(study: Study, census: Census, first: dict[str, float]) -> Iterator[Diagnostic]:
+    spec = spec_of(study)
+    plans, counted = [first, *spec.ramp.values()], "clusters" if spec.cluster else "units"
+    if spec.cluster:
+        yield diagnostic(
+            check="clusters_in_one_arm",
+            observed=census.mixed,
+            detail=f"{census.mixed:,} clusters have units in more than one arm. Check that "
+            f"{spec.cluster} is what was randomised.",
+        )
+    for stage, day in enumerate([None, *spec.ramp]):
+        counts = sum((own for key, own in census.draws.items() if key[0] == stage), Counter[str]())
+        when = f" from {day}" if day else ""
+        test = sample_ratio({when: (counts, plans[stage])}, counted=counted)
+        yield replace(test, subject=when.strip() or ALL)
+    if census.enrolled and len(census.draws) > 1:
+        days = {
+            f" on {day_from_number(day)}": (counts, plans[stage])
+            for (stage, day), counts in census.draws.items()
+        }
+        yield sample_ratio(days, "daily_sample_ratio", counted)
+
+
+def require_properties(feeds: Feeds) -> None:
+    """A source that lacks a property would pass or fail its filter with every row."""
+    study = feeds.study
+    for name, part in spec_of(study).parts(study.config).items():
+        for log in feeds.logs("events", part.event) if part.event else ():
+            columns = study.bound("events")[log.name].columns
+            fields = {attribute_field(each): plain_name(each) for each in part.properties}
+            fields |= {"session_id": "session_id"} if part.of == "session_id" else {}
+            for field in fields.keys() - columns.keys():
+                raise InputError(
+                    f"The metric {name} reads {fields[field]!r}, which the source {log.name} lacks."
+                )
+
+
+def filtered(study: Study, warehouse: Warehouse) -> dict[str, Feature]:
+    """For each metric with a filter, a flag on the units that have any event that passes it."""
+    return {
+        name: reduce(
+            add, (column(each.name).nonzero for each in totals_of(study, part, warehouse).values())
+        )
+        for name, part in spec_of(study).parts(study.config).items()
+        if part.where or part.of
+    }
+
+
+def filters(feeds: Feeds, census: Census, matches: Mapping[str, float]) -> Iterator[Diagnostic]:
+    spec, config = spec_of(feeds.study), feeds.study.config
+    for name, count in matches.items() if census.units[INCLUDED] >= ROWS_FOR_A_MATCH else ():
+        yield diagnostic(
+            check="filter_matches",
+            subject=name,
+            observed=round(count),
+            metrics=tuple(each for each in spec.metrics if name in config.parts(each)),
+            detail=f"No event of any unit counts toward {name}. Check the spelling and the case "
+            "of the values in its `where`.",
+        )
 
 
 def events(feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]) -> list[Diagnostic]:
@@ -60,7 +130,7 @@ def events(feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]) ->
         for part in config.parts(metric).values():
             if event := part.event:
                 checks = [
-                    *_event(feeds, event, summed=part.aggregate == "sum"),
+                    *_event(feeds, event, summed=part.aggregate in ("sum", "quantile")),
                     *_coverage(feeds, census, event),
                     *_ids_match(feeds, census, event, used),
                 ]
@@ -141,6 +211,12 @@ def attributes(feeds: Feeds, census: Census, surveyed: Mapping[str, Surveyed]) -
 
     found = feeds.keys("units")
     found += [replace(conflicts(name), assumption=COVARIATES) for name in spec.covariates]
+    found += [replace(conflicts(n), assumption=segment_assumption(n)) for n in spec.segments]
+    if spec.cluster:
+        name, units = as_id(spec.cluster), census.units[INCLUDED]
+        what = f"of the study's units have no {spec.cluster}"
+        gaps = feeds.holder(name).gaps("missing_keys", surveyed[name].missing, units, what)
+        found += [conflicts(name), replace(gaps, subject=spec.cluster)]
     for metric in spec.metrics:
         for part in config.parts(metric).values():
             if not part.column:

@@ -1,13 +1,22 @@
 """The experiment, as the pipeline sees it."""
 
 from measurement.checks.suites import share_budget
+from measurement.config.project import key_of
 from measurement.sources.profiles import Profile
-from measurement.studies.details import Findings
-from measurement.studies.experiment import diagnostics, health, marts, methods
+from measurement.studies.experiment import diagnostics, health
+from measurement.studies.experiment.calibration import calibrate
 from measurement.studies.experiment.census import WINDOW_OPEN, Census, exclusions, take_census
-from measurement.studies.experiment.comparison import Inputs
+from measurement.studies.experiment.conclusions import conclude
+from measurement.studies.experiment.features import Feature, column
+from measurement.studies.experiment.forecast import forecast
+from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.experiment.marts import Marts
 from measurement.studies.experiment.plan import plan, spec_of
+from measurement.studies.experiment.rules import Rules
+from measurement.studies.experiment.segments import segmentation
+from measurement.studies.experiment.series import read_series
 from measurement.studies.experiment.simulator import simulate
+from measurement.studies.experiment.summaries import Layout, summarise
 from measurement.studies.experiment.verification import names, verify
 from measurement.studies.feeds import Feeds
 from measurement.studies.findings import ALL
@@ -17,12 +26,32 @@ from measurement.warehouse.base import Warehouse
 
 def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Inputs]:
     spec, feeds = spec_of(study), Feeds(study, profiles)
+    health.require_properties(feeds)
     census = take_census(study, warehouse)
-    surveyed = marts.survey_attributes(study, warehouse)
-    designs = marts.designs(study, surveyed, list(census.arms.values()))
-    summaries, used = marts.summarise(study, warehouse, designs)
+    marts = Marts(study, warehouse, arms := sorted(census.arms) or [spec.control])
+    divisions = [
+        segmentation(marts.attributes[name].attribute, place, marts.units)
+        for place, name in enumerate(spec.segments)
+    ]
+    units = marts.units.with_keys({each.key: each.codes for each in divisions})
+    layout = Layout(arms, census.by_stage(arms), divisions)
+    recipes = [marts.recipe(name) for name in spec.metrics]
+    rows = {
+        name: column(f"rows_{key_of(name)}")
+        for role in ("events", "units")
+        for name in study.bound(role)
+    }
+    filtered = health.filtered(study, warehouse)
+    totals: list[Feature] = [*rows.values(), *filtered.values()]
+    totals += [rows[name].nonzero for name in study.bound("units")]
+    found = summarise(recipes, units, layout, marts.events(units), totals)
+    used = {
+        name: (round(found.totals[own]), round(found.totals.get(own.nonzero, 0)))
+        for name, own in rows.items()
+    }
+    enrolled = census.enrolled
     inputs = Inputs(
-        summaries=summaries,
+        summaries=found.metrics,
         control=spec.control,
         treatments=sorted(set(spec.allocation or census.arms) - {spec.control}) or [ALL],
         alpha=1 - spec.confidence,
@@ -30,18 +59,25 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         planned_units=spec.planned_units,
         control_theta=spec.theta == "control",
         waiting_for=_waiting_for(study, census),
+        rules=Rules(**{name: getattr(spec, name) for name in Rules.model_fields}),
+        lower_is_better=tuple(each.name for each in recipes if each.metric.good == "down"),
+        attributes=layout.attributes,
+        daily=list(read_series(study, units, layout, found.metrics, enrolled)) if enrolled else [],
+        details=[found.caps_table()],
     )
-    found = []
+    checks = []
     if not spec.start or spec.start <= study.as_of:
-        found += feeds.have_rows()
+        checks += feeds.have_rows()
         tests = [
             *health.enrolment(study, census, feeds.logs("assignments")),
             *health.events(feeds, census, used),
-            *health.attributes(feeds, census, surveyed),
+            *health.filters(feeds, census, {k: found.totals[v] for k, v in filtered.items()}),
+            *health.attributes(feeds, census, marts.attributes),
             *diagnostics.moved_covariates(inputs),
+            *diagnostics.moved_segments(inputs, found.segment_shares),
         ]
-        found += share_budget("experiment", tests, spec.false_alarm_budget)
-    return Gathered(inputs, found, exclusions(feeds, census, used))
+        checks += share_budget("experiment", tests, spec.false_alarm_budget)
+    return Gathered(inputs, checks, exclusions(feeds, census, used))
 
 
 def _is_running(study: Study, census: Census) -> bool:
@@ -58,7 +94,7 @@ def _waiting_for(study: Study, census: Census) -> str:
         return f"The study starts on {spec.start}."
     if still_open := census.units[WINDOW_OPEN]:
         return f"Too few windows have closed: those of {still_open:,} units are still open."
-    return "Each arm needs at least two units."
+    return f"Each arm needs at least two {'clusters' if spec.cluster else 'units'}."
 
 
 KIND = Kind(
@@ -69,6 +105,9 @@ KIND = Kind(
     names=names,
     plan=plan,
     gather=gather,
-    estimate=lambda inputs: Findings(methods.estimate(inputs)),
+    estimate=conclude,
     simulate=simulate,
+    calibrate=calibrate,
+    forecast=forecast,
+    options=("days", "arrival"),
 )

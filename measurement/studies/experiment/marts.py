@@ -1,33 +1,23 @@
-"""Reads an experiment's statistics from the warehouse. No unit's row leaves it."""
+"""An experiment's units and metrics, as the marts hold them."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
-import numpy as np
-
+from measurement.clock import day_number
 from measurement.config.metrics import Metric
-from measurement.config.project import key_of
+from measurement.config.roles import as_id, plain_name
 from measurement.sources.columns import attribute_field
-from measurement.stats.moments import PLENTY, Moments
-from measurement.studies.experiment.comparison import Summary, split_by_metric
-from measurement.studies.experiment.design import (
-    Attribute,
-    Design,
-    Part,
-    Split,
-    attribute_levels,
-    design_metric,
-    features_and_pairs,
-)
-from measurement.studies.experiment.features import Feature, column
-from measurement.studies.experiment.plan import spec_of, totals
-from measurement.studies.experiment.spec import MOST_COVARIATES
+from measurement.studies.experiment.design import Attribute, Part, Split
+from measurement.studies.experiment.features import Feature, code, column, constant, filled
+from measurement.studies.experiment.plan import spec_of
+from measurement.studies.experiment.recipes import Reading, Readings, Recipe
+from measurement.studies.experiment.totals import matching, totals_of
+from measurement.studies.experiment.units import ARM, MOST_LABELS, STAGE, TRIGGERED
+from measurement.studies.experiment.warehouse_units import WarehouseUnits
 from measurement.studies.kind import Study
 from measurement.warehouse.base import Warehouse
 
-# PostgreSQL allows 1,664 columns in a select.
-_AGGREGATES_PER_QUERY = 1500
+EVENT_VALUE, EVENT_PHASE = "event_value", "event_phase"
 
 
 @dataclass(frozen=True)
@@ -37,155 +27,134 @@ class Surveyed:
     conflicts: int
 
 
-def _units(study: Study, warehouse: Warehouse) -> str:
-    return f"{warehouse.marts}.experiment_units where study_key = {study.key}"
+def stage_sql(study: Study, day: str) -> str:
+    """The stage of the ramp that a day of assignment falls in."""
+    tests = (f"case when {day} >= {day_number(d)} then 1 else 0 end" for d in spec_of(study).ramp)
+    return " + ".join(["0", *tests])
 
 
-def survey_attributes(study: Study, warehouse: Warehouse) -> dict[str, Surveyed]:
-    fields = {name: attribute_field(name) for name in study.config.needs(study.name).attributes()}
-    if not fields:
-        return {}
-    counts = ", ".join(
-        f"count(*) - count({field}), count(case when {field}_conflicts then 1 end)"
-        for field in fields.values()
-    )
-    (row,) = warehouse.execute(f"select {counts} from {_units(study, warehouse)}").rows
-    surveyed = {}
-    for (name, field), missing, conflicts in zip(fields.items(), row[::2], row[1::2], strict=True):
-        categories = None
-        if not study.is_numeric("units", name):
-            labels = warehouse.execute(
-                f"select {field}, count(*) from {_units(study, warehouse)} and {field} is not null "
-                f"group by {field} limit {MOST_COVARIATES + 2}"
-            )
-            categories = dict(labels.rows)
-        surveyed[name] = Surveyed(
-            Attribute(name, field, missing > 0, categories), missing, conflicts
+def cluster_sql(study: Study) -> str:
+    """A unit with no cluster is one of its own."""
+    field = attribute_field(as_id(str(spec_of(study).cluster)))
+    return f"coalesce('c' || {field}, 'u' || unit_id)"
+
+
+@dataclass(frozen=True)
+class Marts:
+    study: Study
+    warehouse: Warehouse
+    arms: list[str]
+
+    @cached_property
+    def units(self) -> WarehouseUnits:
+        spec, cluster, day = spec_of(self.study), "", "cohort_day"
+        if spec.cluster:
+            cluster = f", {cluster_sql(self.study)} as cluster_id"
+        if spec.cluster and spec.ramp:
+            day = f"min(cohort_day) over (partition by {cluster_sql(self.study)})"
+        select = (
+            f"select *{cluster}, {stage_sql(self.study, day)} as {STAGE} "
+            f"from {self.warehouse.marts}.experiment_units where study_key = {self.study.key}"
         )
-    return surveyed
+        units = WarehouseUnits(self.warehouse, select, spec.cluster and "cluster_id")
+        return units.with_keys({ARM: code("arm", self.arms)})
 
+    def events(self, units: WarehouseUnits) -> dict[str, WarehouseUnits]:
+        """For each quantile of events: its events, and a row with a phase of -1 for each unit."""
+        found = {}
+        for name in spec_of(self.study).metrics:
+            if (metric := self.study.config.metrics[name]).aggregate == "quantile":
+                own = f"{self.warehouse.marts}.{{}} where study_key = {self.study.key}"
+                select = f"""select units.*, {EVENT_VALUE}, {EVENT_PHASE} from {units.rows}
+                    inner join (
+                        select unit_id, value as {EVENT_VALUE}, phase as {EVENT_PHASE}
+                        from {own.format("unit_events")} and value is not null
+                            and {matching(self.study, metric, self.warehouse)}
+                        union all select unit_id, 0, -1 from {own.format("exposures")}
+                    ) as events on events.unit_id = units.unit_id"""
+                found[name] = replace(units, select=select, cluster=units.cluster or "unit_id")
+        return found
 
-def designs(study: Study, attributes: Mapping[str, Surveyed], arm_sizes: list[int]) -> list[Design]:
-    spec, config = spec_of(study), study.config
-    covariates = attribute_levels([attributes[name].attribute for name in spec.covariates])
-    found = []
-    for metric in spec.metrics:
-        names = config.metrics[metric].ratio or [metric]
-        parts = [_part(study, name, attributes) for name in names]
+    @cached_property
+    def attributes(self) -> dict[str, Surveyed]:
+        names = self.study.config.needs(self.study.name).attributes()
+        if not (fields := {name: attribute_field(name) for name in sorted(names)}):
+            return {}
+        counts = ", ".join(
+            f"count(*) - count({field}), count(case when {field}_conflicts then 1 end)"
+            for field in fields.values()
+        )
+        (row,) = self.warehouse.execute(f"select {counts} from {self.units.rows}").rows
+        found = {}
+        for (name, field), gaps, conflicts in zip(fields.items(), row[::2], row[1::2], strict=True):
+            attribute = Attribute(plain_name(name), field, gaps > 0)
+            if name == attribute.name and not self.study.is_numeric("units", name):
+                attribute = attribute.with_categories(self.units.tally(field, MOST_LABELS))
+            found[name] = Surveyed(attribute, gaps, conflicts)
+        return found
+
+    def recipe(self, metric: str) -> Recipe:
+        spec, config = spec_of(self.study), self.study.config
+        definitions = config.parts(metric)
+        names = config.metrics[metric].ratio or (metric,)
+        parts = [self._part(name, definitions[name]) for name in names]
         notes = [
-            f"{attributes[source].missing:,} units with no {source} are left out."
-            for name, part in zip(names, parts, strict=True)
-            if part.known and (source := config.metrics[name].column)
+            f"{self.attributes[source].missing:,} units with no {source} are left out."
+            for part in parts
+            if part.known and (source := definitions[part.name].column)
         ]
-        triggered = column("triggered") if spec.trigger else None
-        if spec.trigger and config.metrics[names[0]].event == spec.trigger.event:
+        triggered = column(TRIGGERED) if spec.trigger else None
+        if spec.trigger and definitions[names[0]].event == spec.trigger.event:
             notes.append("Trigger methods do not apply, since this metric counts the trigger.")
             triggered = None
         elif spec.trigger and not all(part.split for part in parts):
             notes.append("Trigger methods do not apply, since a column has no times or sessions.")
-        per_unit = config.metrics[metric].per_unit
-        design = design_metric(
+        return Recipe(
             metric,
+            config.metrics[metric],
             parts,
-            per_unit=per_unit,
-            attributes=covariates,
-            triggered=triggered,
-            arm_sizes=arm_sizes,
+            [self.attributes[name].attribute for name in spec.covariates],
+            triggered,
+            tuple(notes),
+            definitions,
+            self._readings() if config.metrics[metric].aggregate == "quantile" else None,
         )
-        found.append(replace(design, notes=tuple(notes)))
-    return found
 
-
-def _part(study: Study, name: str, attributes: Mapping[str, Surveyed]) -> Part:
-    metric, trigger = study.config.metrics[name], spec_of(study).trigger
-    if metric.column:
-        attribute = attributes[metric.column].attribute
-        part = attribute.part(name, missing_is_zero=metric.missing == "zero")
-    else:
-        part = _event_part(study, name, metric)
-    return part.split_by_unit(column("triggered")) if trigger and trigger.scope == "unit" else part
-
-
-def _event_part(study: Study, name: str, metric: Metric) -> Part:
-    def finished(total: Feature) -> Feature:
-        return total.nonzero if metric.aggregate == "any" else total
-
-    phases = {phase: column(total.name) for phase, total in totals(study, metric).items()}
-    before = finished(phases["pre"]) if "pre" in phases else None
-    if "triggered" not in phases:
-        return Part(name, finished(phases["rest"]), before=before)
-    inside, outside = finished(phases["triggered"]), finished(phases["rest"])
-    value = finished(phases["triggered"] + phases["rest"])
-    reachable = value - outside if metric.aggregate == "any" else inside
-    return Part(name, value, before=before, split=Split(inside, outside, reachable))
-
-
-def summarise(
-    study: Study, warehouse: Warehouse, metrics: list[Design]
-) -> tuple[list[Summary], dict[str, tuple[int, int]]]:
-    """The metrics' moments; and for each source, the rows used and the units that had any."""
-    features, pairs = features_and_pairs(metrics)
-    sources = {name: key_of(name) for role in ("events", "units") for name in study.bound(role)}
-    inputs = {
-        f"f{place}": each.sql(warehouse.double, warehouse.literal)
-        for place, each in enumerate(features)
-    }
-    inputs |= {f"r{key}": f"rows_{key}" for key in sources.values()}
-    aggregates: dict[str, tuple[str, ...]] = {"count(*)": ()}
-    for name in inputs:
-        total = f"avg({name})" if name.startswith("f") else f"sum({name})"
-        aggregates |= dict.fromkeys([total, _nonzero(name)], (name,))
-    # The engines' covariances update a running mean, so large values lose no precision.
-    aggregates |= {f"covar_pop(f{a}, f{b})": (f"f{a}", f"f{b}") for a, b in pairs}
-
-    groups = _aggregate(study, warehouse, inputs, aggregates)
-    nobody = Moments.empty(len(features))
-    moments = {group: _moments(cells, len(features), pairs) for group, cells in groups.items()}
-    arms = {
-        arm: (moments.get((arm, 0), nobody), moments.get((arm, 1), nobody)) for arm, _ in groups
-    }
-
-    def overall(aggregate: str) -> int:
-        return sum(int(cells[aggregate]) for cells in groups.values())
-
-    used = {
-        name: (overall(f"sum(r{k})"), overall(_nonzero(f"r{k}"))) for name, k in sources.items()
-    }
-    return split_by_metric(metrics, features, arms), used
-
-
-def _nonzero(name: str) -> str:
-    return f"count(case when {name} <> 0 then 1 end)"
-
-
-def _aggregate(
-    study: Study,
-    warehouse: Warehouse,
-    inputs: Mapping[str, str],
-    aggregates: Mapping[str, Sequence[str]],
-) -> dict[tuple[str, int], dict[str, Any]]:
-    """Each aggregate by arm and trigger. `aggregates` names the inputs that each one reads."""
-    groups: dict[tuple[str, int], dict[str, Any]] = {}
-    wanted = list(aggregates)
-    for start in range(0, len(wanted), _AGGREGATES_PER_QUERY):
-        batch = wanted[start : start + _AGGREGATES_PER_QUERY]
-        read = dict.fromkeys(name for each in batch for name in aggregates[each])
-        # Without the offset, PostgreSQL works a feature out again for each aggregate of it.
-        answer = warehouse.execute(
-            f"""select arm, triggered, {", ".join(batch)} from (
-                select arm, triggered, {", ".join(f"{inputs[name]} as {name}" for name in read)}
-                from {_units(study, warehouse)} {"offset 0" * (warehouse.name == "postgres")}
-            ) as units group by arm, triggered"""
+    def _readings(self) -> Readings:
+        spec, value = spec_of(self.study), filled(EVENT_VALUE)
+        is_unit, before, inside, outside = (
+            (column(EVENT_PHASE) + constant(-phase)).zero for phase in range(-1, 3)
         )
-        for arm, triggered, *cells in answer.rows:
-            groups.setdefault((arm, triggered), {}).update(zip(batch, cells, strict=True))
-    return groups
+        after = inside + outside
+        if spec.trigger and spec.trigger.scope == "unit":
+            inside, outside = after * column(TRIGGERED), after * column(TRIGGERED).zero
+        earlier = Reading(value, before) if spec.pre_days else None
+        sides = Reading(value, inside), Reading(value, outside)
+        return Readings(Reading(value, after), earlier, *sides, is_unit)
 
+    def _part(self, name: str, metric: Metric) -> Part:
+        if metric.column:
+            attribute = self.attributes[metric.column].attribute
+            part = attribute.part(name, missing_is_zero=metric.missing == "zero")
+        else:
+            part = self._event_part(name, metric)
+        trigger = spec_of(self.study).trigger
+        by_unit = trigger and trigger.scope == "unit"
+        return part.split_by_unit(column(TRIGGERED)) if by_unit else part
 
-def _moments(cells: Mapping[str, Any], width: int, pairs: Sequence[tuple[int, int]]) -> Moments:
-    n, scatter = cells["count(*)"], np.zeros((width, width))
-    for a, b in pairs:
-        scatter[a, b] = scatter[b, a] = cells[f"covar_pop(f{a}, f{b})"] * n
-    mean = np.array([cells[f"avg(f{place})"] for place in range(width)], dtype=float)
-    nonzero = np.array([cells[_nonzero(f"f{place}")] for place in range(width)], dtype=float)
-    return Moments(n, mean, scatter, np.minimum(nonzero, PLENTY))
+    def _event_part(self, name: str, metric: Metric) -> Part:
+        def finished(total: Feature) -> Feature:
+            return total.nonzero if metric.aggregate == "any" else total
+
+        totals = totals_of(self.study, metric, self.warehouse)
+        phases = {phase: column(total.name) for phase, total in totals.items()}
+        before = phases.get("pre")
+        # Whether a unit returns in a few days goes with how often it came, not whether it did.
+        if before and not (metric.from_day or metric.to_day):
+            before = finished(before)
+        if "triggered" not in phases:
+            return Part(name, finished(phases["rest"]), before=before)
+        inside, outside = finished(phases["triggered"]), finished(phases["rest"])
+        value = phases.get("whole") or finished(phases["triggered"] + phases["rest"])
+        reachable = value - outside if metric.aggregate in ("any", "distinct") else inside
+        return Part(name, value, before=before, split=Split(inside, outside, reachable))

@@ -2,27 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from math import copysign, sqrt
+from math import sqrt
 
 import numpy as np
 
 from measurement.stats.adjustment import Adjustment
-from measurement.stats.delta import CONTROL, Linear
-from measurement.stats.intervals import Looks, ratio_interval
+from measurement.stats.delta import CONTROL
+from measurement.stats.intervals import Looks
 from measurement.stats.moments import PLENTY, Floats
-from measurement.studies.experiment.comparison import Comparison, Inputs, Sample
+from measurement.studies.experiment.comparison import Comparison, Sample
 from measurement.studies.experiment.design import Level
-from measurement.studies.findings import Estimate, Numbers
+from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.findings import ALL, Estimate, Numbers
+from measurement.studies.numbers import with_interval, with_lift
 
 # Assumptions: the treatment does not move the covariates, who or what triggers, the untriggered
 # complement, or a ratio's denominator.
 COVARIATES, TRIGGER, COMPLEMENT, DENOMINATOR = "covariates", "trigger", "complement", "denominator"
 
+OVERALL = "overall"
 PREFERENCE = {"unadjusted": 0, "cuped": 1, "dilution": None, "trigger_vr": 2, "diluted_vr": 3}
-FEW_UNITS, FEW_ACTIVE_UNITS = 30, 10
+FEW_UNITS, FEW_ACTIVE_UNITS, FEW_CLUSTERS = 30, 10, 10
 RARE = 5
 # Beyond this skewness of a difference, Welch's 95% interval covers less than about 94%.
 SKEWED = 0.25
+_IN_JUMPS = (
+    "Many values near the quantile are equal, so it moves in jumps. The interval allows for a "
+    "whole jump, and uses no covariates."
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +50,46 @@ class Method:
     signal: Level | None = None
 
 
-def estimate(inputs: Inputs) -> list[Estimate]:
+@dataclass(frozen=True)
+class Noise:
+    """What an interval was made from, so that it can be made again at another level."""
+
+    variance: float
+    freedom: float
+    looks: Looks
+    baseline_variance: float
+    covariance: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect(Estimate):
+    noise: Noise | None = None
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        assert self.noise is not None
+        assert self.numbers.estimate is not None
+        critical = replace(self.noise.looks, alpha=alpha).critical_value(self.noise.freedom)
+        radius = critical * sqrt(self.noise.variance)
+        return self.numbers.estimate - radius, self.numbers.estimate + radius
+
+
+def segment_assumption(attribute: str) -> str:
+    return f"segments by {attribute}"
+
+
+def one_estimate(comparison: Comparison, inputs: Inputs, name: str) -> Effect:
+    method = next(each for each in _methods(comparison) if each.name == name)
+    return _apply(method, comparison, inputs, inputs.looks(comparison.everyone))
+
+
+def estimate(inputs: Inputs) -> list[Effect]:
     rows = []
-    for comparison in inputs.comparisons():
+    for comparison in inputs.comparisons(with_segments=True):
+        looks, segment = inputs.looks(comparison.everyone), comparison.segment
+        own = (segment_assumption(inputs.attributes[segment]),) if segment != ALL else ()
         plain_error: dict[str, float | None] = {}
         for method in _methods(comparison):
-            row = _apply(method, comparison, inputs)
+            row = _apply(replace(method, rests_on=method.rests_on + own), comparison, inputs, looks)
             reference = plain_error.setdefault(method.estimand, row.numbers.std_error)
             rows.append(_against_unadjusted(row, reference))
     return rows
@@ -64,7 +105,7 @@ def _methods(comparison: Comparison) -> Iterator[Method]:
             rests_on = plain.rests_on + adjusted
             yield replace(plain, name="cuped", covariates=design.covariates, rests_on=rests_on)
 
-    overall = Method("overall", "unadjusted", comparison.everyone, design.response, design.response)
+    overall = Method(OVERALL, "unadjusted", comparison.everyone, design.response, design.response)
     yield from with_and_without_cuped(overall)
     if not trigger:
         return
@@ -76,25 +117,30 @@ def _methods(comparison: Comparison) -> Iterator[Method]:
     )
     diluted = (*reached.rests_on, DENOMINATOR)
     joined = {"untriggered": trigger.untriggered} | trigger.rates | design.covariates
-    yield replace(
-        reached, name="dilution", response=trigger.formula, rate=trigger.rate, rests_on=diluted
-    )
+    # A quantile is not a sum of a triggered part and the rest.
+    is_sum = not design.response.is_quantile
+    if is_sum:
+        yield replace(
+            reached, name="dilution", response=trigger.formula, rate=trigger.rate, rests_on=diluted
+        )
     reached = replace(reached, covariates=joined)
     yield replace(reached, name="trigger_vr", rests_on=reached.rests_on + adjusted)
-    yield replace(
-        reached, name="diluted_vr", response=trigger.reachable, rests_on=diluted + adjusted
-    )
+    if is_sum:
+        yield replace(
+            reached, name="diluted_vr", response=trigger.reachable, rests_on=diluted + adjusted
+        )
     inside = trigger.on_triggered
     yield from with_and_without_cuped(
         Method("triggered", "unadjusted", comparison.triggered, inside, inside, rests_on=(TRIGGER,))
     )
 
 
-def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
-    sample, looks = method.sample, inputs.looks(comparison.everyone)
-    row = Estimate(
+def _apply(method: Method, comparison: Comparison, inputs: Inputs, looks: Looks) -> Effect:
+    sample = method.sample
+    row = Effect(
         metric=comparison.design.metric,
         treatment=comparison.treatment,
+        segment=comparison.segment,
         estimand=method.estimand,
         method=method.name,
         interval_kind=looks.interval_kind,
@@ -103,18 +149,29 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
         preference=PREFERENCE[method.name],
     )
 
-    def too_few(reason: str) -> Estimate:
+    def too_few(reason: str) -> Effect:
         return replace(row, status="immature", reasons=(reason,))
 
     if comparison.everyone.arms.sizes.min() < 2:
         return too_few(inputs.waiting_for)
     if TRIGGER in method.rests_on and comparison.triggered.arms.sizes.min() < 2:
         return too_few("Fewer than two units have triggered in an arm.")
+    unread = "Fewer than two units in an arm have a value for the metric."
+    if not (sample.defines(method.metric) and sample.defines(method.response)):
+        return too_few(unread)
     support = sample.support(method.response)
     if method.informed_by is not None:
         support = np.minimum(support, method.informed_by)
-    if support.min() < 2 or not (sample.defines(method.metric) and sample.defines(method.response)):
-        return too_few("Fewer than two units in an arm have a value for the metric.")
+    if support.min() < 2 - 1e-9:
+        return too_few(unread)
+    if method.metric.is_quantile and sample.active(method.metric).min() < 3:
+        return too_few("An arm has fewer than three values beyond the quantile.")
+    notes = []
+    if (jumps := sample.variance_in_jumps(method.metric, looks.critical_value())) is not None:
+        method = replace(method, covariates={})
+        notes.append(_IN_JUMPS)
+    if left_out := sum(each.left_out for each in sample.sides):
+        notes.append(f"{left_out:,.0f} units are left out, in a stage where an arm has under two.")
 
     effect = sample.difference(method.response)
     if method.rate:
@@ -123,10 +180,8 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
     differences = sample.differences({k: v for k, v in method.covariates.items() if k not in rare})
     adjustment = Adjustment.fit(sample.arms, differences, control_only=inputs.control_theta)
     effect -= adjustment.correction(effect)
-    # A mean over the flagged units takes Bessel's correction from their count, not the arm's.
-    units, sizes = sample.units(method.response), sample.arms.sizes
-    bessel = np.sqrt(units / (units - 1) * (sizes - 1) / sizes)
-    effect = replace(effect, gradient=effect.gradient * bessel[:, None])
+    inflation, sizes = sample.inflation(method.response), sample.arms.sizes
+    effect = replace(effect, gradient=effect.gradient * np.sqrt(inflation)[:, None])
     if not (noise := adjustment.variance_and_freedom(effect, support)):
         return too_few(f"There are too few units to fit {len(adjustment.differences)} covariates.")
 
@@ -136,18 +191,24 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs) -> Estimate:
     baseline = sample.level(method.metric, CONTROL) + imbalance * treated_share
     n_control, n_treated = map(int, sample.units(method.metric))
     variance, freedom = noise
-    signal, notes = method.signal or method.response, list(_dropped(method, adjustment, rare))
+    variance = plain = variance if jumps is None else jumps
+    signal = method.signal or method.response
+    notes += _dropped(method, adjustment, rare)
     pooled = sample.arms.pooled_variance(effect)
     if pooled > variance and _may_understate_variance(method, signal, adjustment):
         # Halfway covers best in simulation, unless the small arm has missed the tail altogether.
         variance = sqrt(variance * pooled) if variance > pooled / 5 else pooled
         notes.append("The smaller arm may lack extreme units, so the interval pools the arms.")
-    numbers = _infer(sample, effect, baseline, variance, freedom, looks)
-    numbers = replace(numbers, std_error=sqrt(noise[0]))
-    warnings = tuple(_warnings(support, sample.active(signal), sample.arms.variances(effect)))
+    joint = sample.arms.covariances([effect, baseline]).sum(axis=0)
+    spread = Noise(variance, freedom, looks, float(joint[1, 1]), float(joint[0, 1]))
+    numbers = with_interval(effect.value, variance, looks, freedom)
+    numbers = with_lift(numbers, baseline.value, spread.baseline_variance, spread.covariance)
+    variances = sample.arms.variances(effect) if jumps is None else np.full(2, jumps)
+    warnings = tuple(_warnings(sample, support, sample.active(signal), variances))
     return replace(
         row,
-        numbers=replace(numbers, n_treated=n_treated, n_control=n_control),
+        numbers=replace(numbers, std_error=sqrt(plain), n_treated=n_treated, n_control=n_control),
+        noise=spread if variance else None,
         status="warning" if warnings else "ok",
         reasons=(*warnings, *notes, *row.reasons),
     )
@@ -176,37 +237,11 @@ def _rare_covariates(method: Method) -> list[str]:
     return [name for name, active in counts.items() if active.any() and active.min() < RARE]
 
 
-def _infer(
-    sample: Sample, effect: Linear, baseline: Linear, variance: float, freedom: float, looks: Looks
-) -> Numbers:
-    error = sqrt(variance)
-    # So that a gain on a negative baseline still reads as a gain.
-    size = baseline * copysign(1, baseline.value)
-    numbers = Numbers(
-        estimate=effect.value,
-        baseline=baseline.value,
-        relative_lift=effect.value / size.value if baseline.value else None,
-    )
-    if not error:
-        return numbers
-    critical = looks.critical_value(freedom)
-    joint = sample.arms.covariances([effect, size]).sum(axis=0)
-    relative = None
-    if baseline.value:
-        variances, covariance = (variance, float(joint[1, 1])), float(joint[0, 1])
-        relative = ratio_interval(effect.value, size.value, variances, covariance, critical)
-    return replace(
-        numbers,
-        ci_lower=effect.value - critical * error,
-        ci_upper=effect.value + critical * error,
-        p_value=looks.p_value(effect.value / error, freedom),
-        relative_ci_lower=relative[0] if relative else None,
-        relative_ci_upper=relative[1] if relative else None,
-    )
-
-
-def _warnings(support: Floats, active: Floats, variances: Floats) -> Iterator[str]:
-    if support.min() < FEW_UNITS:
+def _warnings(sample: Sample, support: Floats, active: Floats, variances: Floats) -> Iterator[str]:
+    if sample.design.member and support.min() < FEW_CLUSTERS:
+        worth = f"an arm's are worth {support.min():.0f} equal ones"
+        yield f"Few clusters: {worth}, so the interval is approximate."
+    elif not sample.design.member and support.min() < FEW_UNITS:
         yield f"Small sample: an arm has {support.min():.0f} units, so the interval is approximate."
     elif active.min() < FEW_ACTIVE_UNITS:
         yield (
@@ -233,7 +268,7 @@ def _dropped(method: Method, adjustment: Adjustment, rare: list[str]) -> Iterato
         yield "No covariate is left, so this is the unadjusted result."
 
 
-def _against_unadjusted(row: Estimate, plain_error: float | None) -> Estimate:
+def _against_unadjusted(row: Effect, plain_error: float | None) -> Effect:
     numbers = row.numbers
     if not plain_error or numbers.std_error is None:
         return row

@@ -1,20 +1,18 @@
 """Experiments as rows for the dbt models, and the totals that the marts must hold for them."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any
 
 import pyarrow as pa
 
 from measurement.clock import DAWN, DAY, DUSK, day_end, day_number, day_start
-from measurement.config.metrics import Metric
 from measurement.config.project import key_of
 from measurement.studies.experiment.spec import Spec
+from measurement.studies.experiment.totals import Total, totals_of
 from measurement.studies.kind import Plan, Study
-
-Phase = Literal["pre", "triggered", "rest"]
+from measurement.warehouse.base import Warehouse
 
 _NUMBERS = """study_key enrolment measurement first_day last_day start_us stop_us closed_by_us
-window_us pre_us trigger_key""".split()
+window_us pre_us kept_pre_us trigger_key""".split()
 _EXPERIMENTS = [
     *((name, pa.int64()) for name in _NUMBERS),
     *((name, pa.string()) for name in ("study", "experiment_id", "trigger_scope")),
@@ -23,41 +21,17 @@ _EXPERIMENTS = [
 _EVENTS = [
     *((name, pa.int64()) for name in ("study_key", "event_key")),
     ("event", pa.string()),
-    *((name, pa.bool_()) for name in ("is_metric", "is_trigger")),
+    *((name, pa.bool_()) for name in ("is_metric", "is_trigger", "is_kept")),
 ]
 
 
-@dataclass(frozen=True, order=True)
-class Total:
-    """A column of the conversions mart."""
-
-    slot: int
-    phase: str
-    aggregate: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.phase}_{self.aggregate}_{self.slot}"
-
-
 def spec_of(study: Study) -> Spec:
-    return cast(Spec, study.config.studies[study.name])
+    return study.settings(Spec)
 
 
-def totals(study: Study, part: Metric) -> dict[Phase, Total]:
-    """The columns that an event metric is made from."""
-    spec = spec_of(study)
-    phases: list[Phase] = ["rest"]
-    phases += ["pre"] if spec.pre_days else []
-    phases += ["triggered"] if spec.trigger and spec.trigger.scope != "unit" else []
-    slot = spec.events(study.config).index(str(part.event))
-    aggregate = "sum" if part.aggregate == "sum" else "count"
-    return {phase: Total(slot, phase, aggregate) for phase in phases}
-
-
-def _all_totals(study: Study) -> set[Total]:
-    parts = spec_of(study).parts(study.config).values()
-    return {total for part in parts if part.event for total in totals(study, part).values()}
+def _all_totals(study: Study, warehouse: Warehouse) -> list[Total]:
+    parts = (part for part in spec_of(study).parts(study.config).values() if part.event)
+    return sorted({total for part in parts for total in totals_of(study, part, warehouse).values()})
 
 
 def closed_by(study: Study) -> int:
@@ -66,12 +40,12 @@ def closed_by(study: Study) -> int:
     return day_end(study.as_of, study.config.timezone) - window * DAY if window else DUSK
 
 
-def plan(studies: list[Study]) -> Plan:
+def plan(studies: list[Study], warehouse: Warehouse) -> Plan:
     events = {study.name: spec_of(study).events(study.config) for study in studies}
     slots = max([1, *map(len, events.values())])
-    needed = sorted({total for study in studies for total in _all_totals(study)})
+    totals = {study.name: _all_totals(study, warehouse) for study in studies}
     schema = pa.schema([*_EXPERIMENTS, *((f"event_{slot}", pa.int64()) for slot in range(slots))])
-    experiments = [_experiment_row(study, events[study.name]) for study in studies]
+    experiments = [_experiment_row(s, events[s.name], totals[s.name]) for s in studies]
     uses = [row for study in studies for row in _event_rows(study, events[study.name])]
     return Plan(
         {
@@ -80,18 +54,20 @@ def plan(studies: list[Study]) -> Plan:
         },
         {
             "slots": slots,
-            "totals": [vars(total) | {"name": total.name} for total in needed],
+            "totals": [vars(total) for total in sorted(set().union(*totals.values()))],
+            "keeps_events": any(row["is_kept"] for row in uses),
             "scopes": sorted({row["trigger_scope"] for row in experiments} - {None}),
         },
     )
 
 
-def _experiment_row(study: Study, events: list[str]) -> dict[str, Any]:
+def _experiment_row(study: Study, events: list[str], totals: list[Total]) -> dict[str, Any]:
     spec, zone = spec_of(study), study.config.timezone
     period, trigger = spec.period("assignments", study.as_of), spec.trigger
     experiment_id = spec.experiment_id or study.name
     enrolment = [study.name, experiment_id, spec.start, zone]
-    measurement = [spec.window_days, spec.pre_days, trigger, events, sorted(_all_totals(study))]
+    kept = spec.kept_events(study.config)
+    measurement = [spec.window_days, spec.pre_days, trigger, events, totals, sorted(kept.items())]
     return {
         "study_key": study.key,
         "study": study.name,
@@ -106,6 +82,7 @@ def _experiment_row(study: Study, events: list[str]) -> dict[str, Any]:
         "closed_by_us": closed_by(study),
         "window_us": spec.window_days and spec.window_days * DAY,
         "pre_us": spec.pre_days * DAY,
+        "kept_pre_us": spec.pre_days * DAY * any(kept.values()) if kept else None,
         "trigger_key": trigger and key_of(trigger.event),
         "trigger_scope": trigger and trigger.scope,
         "trigger_is_metric": bool(trigger and trigger.event in events),
@@ -114,7 +91,7 @@ def _experiment_row(study: Study, events: list[str]) -> dict[str, Any]:
 
 
 def _event_rows(study: Study, events: list[str]) -> list[dict[str, Any]]:
-    trigger = spec_of(study).trigger
+    trigger, kept = spec_of(study).trigger, spec_of(study).kept_events(study.config)
     triggers = [trigger.event] if trigger else []
     return [
         {
@@ -123,6 +100,7 @@ def _event_rows(study: Study, events: list[str]) -> list[dict[str, Any]]:
             "event": event,
             "is_metric": event in events,
             "is_trigger": event in triggers,
+            "is_kept": event in kept,
         }
         for event in dict.fromkeys(events + triggers)
     ]

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from measurement.config.base import Day, Days, Name, Settings
+from measurement.config.roles import as_id
 from measurement.errors import suggest
+from measurement.studies.experiment.rules import Names, Rules
 from measurement.studies.spec import MetricsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 MOST_ARMS = 100
 MOST_EVENTS = 100
+MOST_STAGES = 20
+MOST_SEGMENTATIONS = 20
 # After each category has become a column of its own.
 MOST_COVARIATES = 100
 PLANNED_UNITS = 20_000
@@ -27,17 +31,21 @@ class Trigger(Settings):
     scope: Scope = "unit"
 
 
-class Spec(MetricsSpec):
+Allocation = Annotated[
+    dict[Name, Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=MOST_ARMS)
+]
+
+
+class Spec(MetricsSpec, Rules):
     control: Name
     experiment_id: Name | None = None
     start: Day | None = None
     end: Day | None = None
-    allocation: (
-        Annotated[
-            dict[Name, Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=MOST_ARMS)
-        ]
-        | None
-    ) = None
+    allocation: Allocation | None = None
+    ramp: dict[Day, Allocation] = Field({}, max_length=MOST_STAGES - 1)
+    cluster: Name | None = None
+    segments: Names = Field([], max_length=MOST_SEGMENTATIONS)
+    series: Names | None = None
     window_days: Days | None = None
     pre_days: Annotated[int, Field(ge=0, le=3660)] = 0
     covariates: list[Name] = Field([], max_length=MOST_COVARIATES)
@@ -51,16 +59,47 @@ class Spec(MetricsSpec):
         if self.allocation and self.control not in self.allocation:
             hint = suggest(self.control, self.allocation)
             raise ValueError(f"`control` ({self.control!r}) is not in `allocation`. {hint}")
+        self.require_known(self.metrics)
+        if any(set(stage) != set(self.allocation or ()) for stage in self.ramp.values()):
+            raise ValueError(
+                "`ramp` needs `allocation` for its first stage, and the same arms in each."
+            )
+        if list(self.ramp) != sorted(self.ramp) or any(
+            not (self.start or date.min) < day <= (self.end or date.max) for day in self.ramp
+        ):
+            raise ValueError("The dates of `ramp` must be in order, after `start` and up to `end`.")
+        if len(set(self.segments)) < len(self.segments):
+            raise ValueError("`segments` lists one column twice.")
         return self
+
+    def daily_metrics(self, config: "Config") -> list[str]:
+        """Those whose effects by day are published."""
+        chosen = [name for name in self.metrics if self.role(name) == "primary"]
+        chosen = chosen if self.series is None else self.series
+        return [name for name in chosen if self._has_days(name, config)]
+
+    def _has_days(self, metric: str, config: "Config") -> bool:
+        parts = config.parts(metric).values() if metric in self.metrics else ()
+        return bool(parts) and all(part.event and not part.quantile for part in parts)
+
+    def kept_events(self, config: "Config") -> dict[str, bool]:
+        """The events whose single rows are needed, and whether those of the pre-period are too."""
+        daily = (
+            part for name in self.daily_metrics(config) for part in config.parts(name).values()
+        )
+        ranked = (part for part in self.parts(config).values() if part.aggregate == "quantile")
+        return {str(part.event): False for part in daily} | {str(p.event): True for p in ranked}
 
     def needs(self, name: str, config: "Config") -> Needs:
         topics = {"assignments": {self.experiment_id or name}}
         if events := {*self.events(config), *([self.trigger.event] if self.trigger else [])}:
             topics["events"] = events
         columns = [part.column for part in self.parts(config).values() if part.column]
-        if attributes := {*columns, *self.covariates}:
+        columns += [as_id(self.cluster)] if self.cluster else []
+        if attributes := {*columns, *self.covariates, *self.segments}:
             topics["units"] = attributes
-        return Needs(topics)
+        properties = {name for part in self.parts(config).values() for name in part.properties}
+        return Needs(topics, {"events": properties})
 
     def period(self, role: str, as_of: date) -> Period:
         before, after = (self.pre_days, self.window_days or 0) if role == "events" else (0, 0)
@@ -76,9 +115,18 @@ class Spec(MetricsSpec):
         if unknown := list(super().problems(config)):
             yield from unknown
             return
-        for part in self.parts(config).values():
+        for name, part in self.parts(config).items():
             if part.column in self.covariates:
                 yield "covariates", f"{part.column!r} is an outcome, so it cannot be a covariate."
+            if part.column in self.segments:
+                yield "segments", f"{part.column!r} is an outcome, so it cannot make segments."
+            if (day := part.to_day or (part.from_day and part.from_day + 1)) > (
+                self.window_days or 0
+            ):
+                yield "window_days", f"{name!r} needs `window_days` of at least {day}."
+        for name in self.series or ():
+            if not self._has_days(name, config):
+                yield "series", f"{name!r} must be in `metrics`, made of events, and no quantile."
         events = self.events(config)
         if self.pre_days and not events:
             yield "pre_days", "Only event metrics have a pre-period. Use `covariates` instead."

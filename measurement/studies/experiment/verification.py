@@ -15,6 +15,8 @@ def verify(study: Study) -> None:
                 f"{where}: `window_days` and `pre_days` count from assignment, but the source "
                 f"{name} has no assigned_at. Map that column, or give the study a `start`."
             )
+        if spec.ramp and "assigned_at" not in binding.columns:
+            raise InputError(f"{where}.ramp: the source {name} has no assigned_at. Map it.")
     logs = study.bound("events").values()
     by_session = spec.trigger and spec.trigger.scope == "session"
     if by_session and logs and not any("session_id" in each.columns for each in logs):
@@ -23,6 +25,10 @@ def verify(study: Study) -> None:
         )
     outcomes = {part.column for part in spec.parts(study.config).values() if part.column}
     study.require_attributes("units", numeric=outcomes)
+    bounded = {
+        name for part in spec.parts(study.config).values() for name in part.numeric_properties
+    }
+    study.require_attributes("events", numeric=bounded)
 
 
 def names(study: Study) -> Names:

@@ -14,9 +14,10 @@ from measurement.checks.gate import gate, waived
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.clock import day_number
 from measurement.stats.moments import Floats
+from measurement.stats.multiplicity import corrected
 from measurement.studies.details import Detail, Findings
 from measurement.studies.findings import ALL, NOTHING, Diagnostic, Estimate
-from measurement.studies.impact.many import Fitted, discoveries, fit_batch, fit_one
+from measurement.studies.impact.many import Fitted, fit_batch, fit_one
 from measurement.studies.impact.marts import Grid, Roster, spec_of
 from measurement.studies.impact.setting import STRUCTURAL, SYNTHETIC, Setting, diagnostic
 from measurement.studies.impact.structural import Impact
@@ -50,7 +51,8 @@ def analyse(roster: Roster, setting: Setting, grid: Grid) -> tuple[Findings, lis
         for name, own in checks.items()
     }
     sound = [t for t in fitted if t.impact and all(v.status != "failed" for v in verdicts[t.name])]
-    adjusted, alpha = discoveries([each.p_value for each in sound], setting.alpha)
+    adjusted, levels = corrected([t.p_value for t in sound], "benjamini_hochberg", setting.alpha)
+    alpha = float(levels.min(initial=setting.alpha))
     p_values = dict(zip((each.name for each in sound), map(float, adjusted), strict=True))
     note = f"Its p-value and interval hold the false discovery rate among {len(sound):,} targets."
     estimates, rows = list[Estimate](), defaultdict[str, list[pa.Table]](list)

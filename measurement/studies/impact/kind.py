@@ -10,6 +10,7 @@ from measurement.studies.details import Findings
 from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Diagnostic, Estimate, Exclusion
 from measurement.studies.impact.analysis import analyse
+from measurement.studies.impact.calibration import calibrate, forecast
 from measurement.studies.impact.marts import Roster, spec_of
 from measurement.studies.impact.setting import AVERAGE, STRUCTURAL, Setting, diagnostic
 from measurement.studies.impact.simulator import simulate
@@ -46,7 +47,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
                 timeline,
                 spec.start,
                 grid.columns(warehouse.table(roster.select(roster.controls))),
-                structure=Structure(season, spec.trend, spec.scale),
+                structure=Structure(season, spec.trend, spec.scale, study.seed),
                 placebos=spec.placebos,
                 alpha=1 - spec.confidence,
                 treatment=study.name,
@@ -110,7 +111,10 @@ KIND: Kind[Findings] = Kind(
     placeholder=(AVERAGE, STRUCTURAL),
     verify=lambda study: None,
     names=names,
-    plan=lambda studies: Plan({}, {}),
+    plan=lambda studies, warehouse: Plan({}, {}),
     gather=gather,
     simulate=simulate,
+    calibrate=calibrate,
+    forecast=forecast,
+    options=("days",),
 )

@@ -3,9 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
-from scipy import stats
 
 from measurement.checks.suites import judge_directly
 from measurement.stats.moments import THREADS, Floats, Sums
@@ -42,12 +40,3 @@ def fit_batch(setting: Setting, grid: Grid, rows: pa.Table) -> Batch:
     # A batch can hold most of the targets, and the sampler leaves the interpreter free.
     with ThreadPoolExecutor(THREADS) as pool:
         return Batch(list(pool.map(lambda own: fit_one(setting, *own), grid.columns(rows).items())))
-
-
-def discoveries(p_values: list[float], alpha: float) -> tuple[Floats, float]:
-    """Benjamini and Hochberg's adjusted p-values, and the level at which intervals agree with
-    them."""
-    if not p_values:
-        return np.empty(0), alpha
-    adjusted = np.asarray(stats.false_discovery_control(np.minimum(p_values, 1)))
-    return adjusted, alpha * max(int((adjusted <= alpha).sum()), 1) / len(adjusted)

@@ -20,7 +20,7 @@ from measurement.warehouse.base import Warehouse
 
 
 def spec_of(study: Study) -> Spec:
-    return cast(Spec, study.config.studies[study.name])
+    return study.settings(Spec)
 
 
 def _matching(key: str, patterns: Sequence[str], known: set[str]) -> list[str]:

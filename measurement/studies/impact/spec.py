@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from measurement.config.base import Day, Name, as_list
+from measurement.config.base import Name, as_list
 from measurement.studies.findings import ALL
-from measurement.studies.spec import Needs, Period, StudySpec, require_order
+from measurement.studies.spec import Campaign, Needs, Period, StudySpec, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config
@@ -16,11 +16,9 @@ PLACEBOS, MOST_CONTROLS, MOST_TARGETS = 6, 500, 50_000
 Patterns = Annotated[list[Name], BeforeValidator(as_list), Field(max_length=MOST_TARGETS)]
 
 
-class Spec(StudySpec):
+class Spec(StudySpec, Campaign):
     target: Annotated[Patterns, Field(min_length=1)]
     controls: Patterns | None = None
-    start: Day
-    end: Day | None = None
     history_days: Annotated[int, Field(ge=10, le=36_600)] | None = None
     sum_targets: bool = False
     spend: Annotated[float, Field(gt=0)] | Patterns | None = Field(None, union_mode="left_to_right")

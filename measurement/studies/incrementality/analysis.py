@@ -68,7 +68,7 @@ def analyse(
         if any(row.published and row.method == model.method for row in effects):
             found += [*model.checks(tests), attribution.reconciliation(model, rule, credit)]
             details += attribution.credit_details(model, rule, credit, spec.start)
-            details += attribution.bid_details(model, effects, study.key % 2**32)
+            details += attribution.bid_details(model, effects, study.seed)
             details += [
                 attribution.test_rows(model),
                 *attribution.wide_details(model, rule, streams),

@@ -10,6 +10,7 @@ from measurement.studies.details import Findings
 from measurement.studies.feeds import Feeds
 from measurement.studies.incrementality import health, methods
 from measurement.studies.incrementality.analysis import EFFECT, analyse, like_row, with_returns
+from measurement.studies.incrementality.calibration import calibrate, forecast
 from measurement.studies.incrementality.export import exporter
 from measurement.studies.incrementality.marts import Marts
 from measurement.studies.incrementality.plan import plan, spec_of
@@ -72,5 +73,8 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    calibrate=calibrate,
+    forecast=forecast,
+    options=("days", "holdout"),
     exporter=exporter,
 )

@@ -41,13 +41,15 @@ _COUNTS = {
 class Marts:
     study: Study
     warehouse: Warehouse
+    # A plan also uses the bids that had no holdout.
+    usable: str = "is_used"
 
     def _own(self, mart: str) -> str:
         return f"{self.warehouse.marts}.incrementality_{mart} where study_key = {self.study.key}"
 
     @property
     def bids(self) -> str:
-        return f"{self._own('opportunities')} and is_used"
+        return f"{self._own('opportunities')} and {self.usable}"
 
     @property
     def events(self) -> str:
@@ -55,7 +57,8 @@ class Marts:
 
     def bid_counts(self) -> dict[int, Counter[str]]:
         """By source."""
-        counts = {name: f"count(case when {sql} then 1 end)" for name, sql in _COUNTS.items()}
+        tests = {name: sql.replace("is_used", self.usable) for name, sql in _COUNTS.items()}
+        counts = {name: f"count(case when {sql} then 1 end)" for name, sql in tests.items()}
         counts["repeated"] = "sum(copies - 1)"
         answer = self.warehouse.execute(
             f"select source_key, {', '.join(counts.values())} from {self._own('opportunities')} "

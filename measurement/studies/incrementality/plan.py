@@ -1,18 +1,17 @@
 """Incrementality studies as rows for the dbt models."""
 
-from typing import cast
-
 from measurement.clock import day_end, day_start
 from measurement.config.project import key_of
 from measurement.studies.incrementality.spec import Spec
 from measurement.studies.kind import Plan, Study, config_table
+from measurement.warehouse.base import Warehouse
 
 
 def spec_of(study: Study) -> Spec:
-    return cast(Spec, study.config.studies[study.name])
+    return study.settings(Spec)
 
 
-def plan(studies: list[Study]) -> Plan:
+def plan(studies: list[Study], warehouse: Warehouse) -> Plan:
     settings, events = [], []
     for study in studies:
         spec, zone = spec_of(study), study.config.timezone

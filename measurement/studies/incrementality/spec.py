@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from measurement.config.base import Day, Name, Settings, as_list
-from measurement.studies.spec import EventsSpec, Needs, Period, require_order
+from measurement.config.base import Name, Settings, as_list
+from measurement.studies.spec import Campaign, EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config
@@ -22,10 +22,8 @@ class Retargeting(Settings):
     hours: Annotated[Hours, Field(le=24 * HISTORY_DAYS)] = 168
 
 
-class Spec(EventsSpec):
+class Spec(EventsSpec, Campaign):
     campaign_id: Name | None = None
-    start: Day
-    end: Day | None = None
     window_days: Annotated[int, Field(ge=0, le=366)] = 0
     randomised_by: Literal["bid", "unit"] = "bid"
     kernel_hours: Annotated[

@@ -1,32 +1,26 @@
 """The study of a KPI's change, as the pipeline sees it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
-from typing import Any, cast
-
-import pyarrow as pa
 
 from measurement.checks.suites import share_budget
 from measurement.clock import day_number
 from measurement.config.project import key_of
-from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
 from measurement.studies.details import Findings
 from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Diagnostic, Exclusion
 from measurement.studies.kind import Gathered, Kind, Plan, Study
 from measurement.studies.kpi_change import report
+from measurement.studies.kpi_change.calibration import calibrate
 from measurement.studies.kpi_change.explanation import (
     METHOD,
-    Explanation,
     blank_rows,
     diagnostic,
     new_segments,
 )
-from measurement.studies.kpi_change.levels import Survey
+from measurement.studies.kpi_change.marts import Traffic, among
 from measurement.studies.kpi_change.parts import SUPPLY
-from measurement.studies.kpi_change.passes import Layout
 from measurement.studies.kpi_change.simulator import simulate
 from measurement.studies.kpi_change.spec import Spec
 from measurement.studies.spec import Period
@@ -37,26 +31,19 @@ Counts = list[tuple[int, int, int, int, float]]
 
 
 def spec_of(study: Study) -> Spec:
-    return cast(Spec, study.config.studies[study.name])
+    return study.settings(Spec)
 
 
-def plan(studies: list[Study]) -> Plan:
+def plan(studies: list[Study], warehouse: Warehouse) -> Plan:
     periods = [spec_of(study).period("traffic", study.as_of) for study in studies]
     days = [day_number(day) for period in periods for day in (period.first, period.last)]
     return Plan({}, {"first_day": min(days, default=0), "last_day": max(days, default=0)})
 
 
-def _among(days: list[date]) -> str:
-    numbers = [day_number(day) for day in days]
-    if numbers[-1] - numbers[0] + 1 == len(numbers):
-        return f"day between {numbers[0]} and {numbers[-1]}"
-    return f"day in ({', '.join(map(str, numbers))})"
-
-
 def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
     spec, feeds, traffic = spec_of(study), Feeds(study, profiles), f"{warehouse.marts}.kpi_traffic"
     reference, analysis = spec.days(study.as_of)
-    both = f"({_among(reference)} or {_among(analysis)}) and day <= {day_number(study.as_of)}"
+    both = f"({among(reference)} or {among(analysis)}) and day <= {day_number(study.as_of)}"
     counts: Counts = warehouse.execute(
         f"""select source_key, day, count(*), count(case when volume < 0 then 1 end),
             sum(case when volume > 0 then volume else 0 end)
@@ -73,9 +60,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     found.append(diagnostic(check="both_periods", observed=least, detail=detail))
     if not least:
         return Gathered(blanks, found, exclusions)
-    features = study.config.needs(study.name).attributes("traffic")
-    numeric = {name for name in features if study.is_numeric("traffic", name)}
-    explanation = explain(spec, study.as_of, warehouse, numeric)
+    explanation = Traffic.of(study, warehouse).explain()
     if not explanation:
         return Gathered(blanks, [*found, new_segments(1)], exclusions)
     found += [*explanation.overlap_checks(), *explanation.backtest(), *report.watch(explanation)]
@@ -83,24 +68,6 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     return Gathered(
         findings, share_budget("kpi_change", found, spec.false_alarm_budget), exclusions
     )
-
-
-def explain(spec: Spec, as_of: date, warehouse: Warehouse, numeric: set[str]) -> Explanation | None:
-    reference, analysis = spec.days(as_of)
-    named = [(name, group) for group, names in spec.groups.items() for name in names]
-    columns = ", ".join(["day", "volume", "value", *(attribute_field(name) for name, _ in named)])
-    usable = f"from {warehouse.marts}.kpi_traffic where volume >= 0"
-    both = f"({_among(reference)} or {_among(analysis)})"
-    rows = f"select {columns}, {_among(reference)} as is_reference {usable} and {both}"
-    survey = Survey(warehouse, rows, len(reference))
-    layout = Layout(
-        [survey.feature(name, group, is_number=name in numeric) for name, group in named]
-    )
-
-    def read(days: list[date], summarise: Callable[[pa.Table], Any]) -> Any:
-        return warehouse.map_rows(f"select {columns} {usable} and {_among(days)}", summarise)
-
-    return Explanation.of(spec, as_of, layout, read)
 
 
 def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
@@ -137,4 +104,5 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    calibrate=calibrate,
 )

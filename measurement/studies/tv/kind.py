@@ -11,6 +11,7 @@ from measurement.studies.feeds import Feeds
 from measurement.studies.findings import ALL, Estimate
 from measurement.studies.kind import Gathered, Kind, Names, Study
 from measurement.studies.tv import health
+from measurement.studies.tv.calibration import calibrate
 from measurement.studies.tv.campaign import read_campaign
 from measurement.studies.tv.comparison import (
     EFFECT,
@@ -71,9 +72,9 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         sample = households.sample()
         comparison = compare(sample, name, Looks(1 - spec.confidence))
         percentiles, alike = viewing_percentiles(households, comparison)
-        doubts = list(health.doubts(feeds, campaign))
+        doubts, zones = list(health.doubts(feeds, campaign)), health.unzoned(study)
         effects = [
-            _noted(row, doubts, row.metric in sample.placebos, health.unzoned(study))
+            _noted(row, doubts, row.metric in sample.placebos, zones)
             for row in comparison.estimates
         ]
         found += [*comparison.diagnostics, *alike]
@@ -112,4 +113,5 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    calibrate=calibrate,
 )

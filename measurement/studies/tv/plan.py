@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, cast
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from measurement.config.project import key_of
 from measurement.sources.columns import attribute_field
 from measurement.studies.kind import Plan, Study, config_table
 from measurement.studies.tv.spec import Spec
+from measurement.warehouse.base import Warehouse
 
 # By the hour at which each begins.
 DAYPARTS = {
@@ -28,10 +29,10 @@ _LAST_NIGHT = 6 * HOUR
 
 
 def spec_of(study: Study) -> Spec:
-    return cast(Spec, study.config.studies[study.name])
+    return study.settings(Spec)
 
 
-def plan(studies: list[Study]) -> Plan:
+def plan(studies: list[Study], warehouse: Warehouse) -> Plan:
     rows = [_settings(study) for study in studies]
     specs = {study.key: spec_of(study) for study in studies}
     numbers = """study_key read_from_us history_us placebo_us start_us flight_stop_us stop_us cap_us

@@ -38,5 +38,7 @@ def with_returns(effect: Estimate, population: Population, *, is_money: bool) ->
     ratio = against_spend(total, spend, is_money=is_money)
     if not population.universe and effect.published:
         total = replace(total, reasons=(*total.reasons, "It is the total for the panel alone."))
-        ratio = replace(ratio, status="blocked", numbers=Numbers(), reasons=(_NO_UNIVERSE,))
+        ratio = replace(
+            ratio, status="blocked", numbers=Numbers(), reasons=(_NO_UNIVERSE,), spend=None
+        )
     yield from (effect, total, replace(ratio, rests_on=(*effect.rests_on, SPEND)))

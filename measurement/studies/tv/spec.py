@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from measurement.config.base import Day, Name
 from measurement.errors import suggest
 from measurement.studies.findings import ALL
-from measurement.studies.spec import EventsSpec, Needs, Period, require_order
+from measurement.studies.spec import Campaign, EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config
@@ -20,9 +20,8 @@ def bare(name: str) -> str:
     return name.lower().translate(dict.fromkeys(b" -_."))
 
 
-class Spec(EventsSpec):
+class Spec(EventsSpec, Campaign):
     campaign_id: Name | None = None
-    start: Day
     end: Day
     window_days: Annotated[int, Field(ge=0, le=366)] = 7
     history_days: Annotated[int, Field(ge=7, le=366)] = 84

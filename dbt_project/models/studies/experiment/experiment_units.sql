@@ -1,6 +1,7 @@
 -- Grain: one unit that an experiment's readout counts: it is in one arm, and its window has closed.
 {{ config(materialized='view') }}
 {% set plan = layout() %}
+-- depends_on: {{ ref('unit_events') }}
 {% set event_sources = sources_in(plan, 'events') %}
 
 with triggered as (
@@ -18,6 +19,7 @@ select
     units.study_key,
     units.unit_id,
     units.arm,
+    units.cohort_day,
     case when triggered.unit_id is null then 0 else 1 end as triggered
     {% for total in plan.experiment.totals or [] -%}
     , coalesce(conversions.{{ total.name }}, 0) as {{ total.name }}
