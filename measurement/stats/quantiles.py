@@ -62,8 +62,12 @@ class Ladder:
         """One over the density, with Hall and Sheather's bandwidth."""
         z = float(special.ndtri(self.probability))
         width = (1.96**2 * 1.5 * exp(-z * z) / (2 * pi) / (2 * z * z + 1) / self.count) ** (1 / 3)
-        width = min(width, 0.75 * min(self.probability, 1 - self.probability))
-        return float((self.at(width) - self.at(-width)) / (2 * width))
+        # On the scale of log odds, a long tail is nearly straight.
+        spread = self.probability * (1 - self.probability)
+        reach = min(width / spread, 1)
+        ends = special.expit(special.logit(self.probability) + np.array([-reach, reach]))
+        low, high = (self.at(each - self.probability) for each in ends)
+        return float((high - low) / (2 * reach * spread))
 
     def reach(self, doubt: float) -> float:
         """How far the quantile moves if its probability is off by `doubt`, either way."""

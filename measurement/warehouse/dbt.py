@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,10 @@ from measurement.assets import DBT_PROJECT
 from measurement.config.project import digest
 from measurement.errors import WarehouseError
 from measurement.warehouse.base import Warehouse
-from measurement.warehouse.dbt_process import FAILURE, PROGRESS, Report, invoke
+from measurement.warehouse.dbt_process import FAILURE, PROGRESS, READY, Report, invoke
+
+# By the process that started it, since a fork must not share its parent's.
+_IDLE: dict[int, "subprocess.Popen[str]"] = {}
 
 
 def models_version(kinds: list[str]) -> str:
@@ -71,21 +75,37 @@ def _write_profile(folder: Path, target: dict[str, Any]) -> dict[str, str]:
     return environment
 
 
-def _invoke_apart(arguments: list[str], environment: dict[str, str], report: Report) -> str | None:
-    """A process of its own frees dbt's memory and locks afterwards, and uses a second core."""
-    # Settings meant for the user's own dbt project must not steer this one.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
-    with subprocess.Popen(
-        [sys.executable, "-P", str(Path(__file__).with_name("dbt_process.py")), *arguments],
-        env=inherited | environment,
+def _worker() -> "subprocess.Popen[str]":
+    idle = _IDLE.pop(os.getpid(), None)
+    if idle and idle.poll() is None:
+        return idle
+    return subprocess.Popen(
+        [sys.executable, "-P", str(Path(__file__).with_name("dbt_process.py"))],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-    ) as process:
-        failure = last = ""
+        env=_inherited(),
+    )
+
+
+def _inherited() -> dict[str, str]:
+    """Settings meant for the user's own dbt project must not steer this one."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
+
+
+def _invoke_apart(arguments: list[str], environment: dict[str, str], report: Report) -> str | None:
+    """A process of its own frees dbt's memory after a large build, and uses a second core."""
+    process, failure, last = _worker(), "", ""
+    with ExitStack() as ending:
+        ending.enter_context(process)
+        print(json.dumps([arguments, _inherited() | environment]), file=process.stdin, flush=True)
         for line in process.stdout or ():
+            if line.startswith(READY):
+                _IDLE[os.getpid()] = process
+                ending.pop_all()
+                return None
             if line.startswith(PROGRESS):
                 report(line.removeprefix(PROGRESS).strip())
             elif line.startswith(FAILURE):

@@ -1,14 +1,19 @@
 """Invokes dbt. As a script it imports nothing else of the package, to start quickly."""
 
 import gc
+import json
 import os
 import sys
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import Any
 
+import psutil
+
 Report = Callable[[str], None]
-PROGRESS, FAILURE = "progress: ", "failure: "
+PROGRESS, FAILURE, READY = "progress: ", "failure: ", "ready for more"
+_MOST_BYTES_KEPT = 500e6
 
 
 def invoke(arguments: list[str], report: Report) -> str | None:
@@ -32,17 +37,34 @@ def invoke(arguments: list[str], report: Report) -> str | None:
     return " ".join(" ".join(lines).split()).rstrip(".") + "."
 
 
-def _leave_with_parent() -> None:
-    """An orphan would go on changing the marts under the next run."""
-    os.read(sys.stdin.fileno(), 1)
+def _listen(requests: "SimpleQueue[str]") -> None:
+    for line in sys.stdin:
+        requests.put(line)
+    # An orphan would go on changing the marts under the next run.
     os._exit(1)
 
 
-if __name__ == "__main__":
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
-    # This process is too short-lived to gain from collecting garbage.
+def _serve() -> None:
+    """Runs one request after another. Loading dbt takes longer than a small build does."""
+    requests: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    # Garbage is collected between requests, while nobody waits.
     gc.disable()
-    failure = invoke(sys.argv[1:], lambda model: print(PROGRESS + model, flush=True))
-    if failure:
-        print(FAILURE + failure, flush=True)
-    os._exit(1 if failure else 0)
+    while True:
+        arguments, environment = json.loads(requests.get())
+        os.environ.clear()
+        os.environ.update(environment)
+        failure = invoke(arguments, lambda model: print(PROGRESS + model, flush=True))
+        if failure:
+            print(FAILURE + failure, flush=True)
+        if failure or psutil.Process().memory_info().rss > _MOST_BYTES_KEPT:
+            os._exit(1 if failure else 0)
+        if adapter := sys.modules.get("dbt.adapters.duckdb.connections"):
+            # Or the file would stay locked.
+            adapter.DuckDBConnectionManager.close_all_connections()
+        print(READY, flush=True)
+        gc.collect()
+
+
+if __name__ == "__main__":
+    _serve()

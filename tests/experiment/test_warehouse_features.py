@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from support import ENGINES, assert_same_estimates, one, pick
+from support import SERVERS, assert_same_estimates, on_spark, one, pick
 
 from measurement import readout
 from measurement.studies.experiment import simulator
@@ -96,9 +96,8 @@ AS_FRAME = {
 }
 
 
-@pytest.fixture(scope="module", params=ENGINES)
-def shop(request, new_shop):
-    shop, (log, events, users) = new_shop(request.param), logs()
+def published(shop, engine):
+    log, events, users = logs()
     # Half of the users were anonymous when they were assigned, and for some of their events.
     hidden = {unit: f"cookie of {unit}" for unit in users.unit_id[::2]}
     links = pd.DataFrame({"anonymous_id": hidden.values(), "unit_id": hidden.keys()})
@@ -113,39 +112,56 @@ def shop(request, new_shop):
     common = {"start": "2026-03-01", "end": "2026-03-14", "window_days": 7, "pre_days": 14}
     common |= {"segments": ["plan", "tenure"], "series": ["revenue", "products"]}
     for name, design in DESIGNS.items():
-        chosen = (
-            METRICS if name == "plain" or request.param == "duckdb" else ["revenue", "products"]
-        )
-        shop.study(name, list(dict.fromkeys([*chosen, "median"])), **common, **design)
+        shop.study(name, list(METRICS), **common, **design)
+    if engine == "spark":
+        # Each query takes seconds there, so one study has one of each form of SQL.
+        few = {"metrics": ["large", "products", "median"], "segments": [], "series": []}
+        shop.settings["studies"] = {"clustered": shop.settings["studies"]["clustered"] | few}
     assert shop.run("2026-03-21") == 0, [each.reason for each in shop.outcomes.values()]
     shop.tables = {name: shop.read(name) for name in ("estimates", "series", "experiment_caps")}
     return shop
 
 
+@pytest.fixture(
+    scope="module", params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in SERVERS]
+)
+def shop(request, new_shop):
+    return published(new_shop(request.param), request.param)
+
+
+@on_spark
+def test_spark_matches_a_dataframe(new_shop):
+    assert_like_a_dataframe(published(new_shop("spark"), "spark"), "clustered", [])
+
+
 @pytest.mark.parametrize("study", DESIGNS)
 def test_each_metric_matches_a_dataframe_in_every_segment(shop, study):
-    units, published = by_hand(study)[0], pick(shop.tables["estimates"], study=study)
+    assert_like_a_dataframe(shop, study, ["plan", "tenure"])
+
+
+def assert_like_a_dataframe(shop, study, segments):
+    units, rows = by_hand(study)[0], pick(shop.tables["estimates"], study=study)
     forms = {name: name for name in SUMS} | {
         "capped": {"column": "revenue", "winsorise": 0.9},
         "order_value": METRICS["order_value"],
         "median": {"column": "revenue", "quantile": 0.5},
     }
-    forms = {name: form for name, form in forms.items() if name in set(published.metric)}
+    forms = {name: form for name, form in forms.items() if name in set(rows.metric)}
     expected = readout(
         units,
         arm="arm",
         control="old",
         metrics=forms,
         covariates={name: [f"pre_{name}"] for name in SUMS if name in forms},
-        segments=["plan", "tenure"],
+        segments=segments,
         **AS_FRAME[study],
     ).estimates.assign(study=study)
     expected = expected[expected.method.isin(["unadjusted", "cuped"])]
-    assert expected.segment.nunique() == 8
+    assert expected.segment.nunique() == (8 if segments else 1)
     keys = ["metric", "segment", "estimand", "method"]
     ignored = ["run_id", "as_of", "reason", "is_headline", "correction"]
     ignored += [name for name in expected if name.startswith("adjusted")]
-    assert_same_estimates(published.merge(expected[keys]), expected, ignored)
+    assert_same_estimates(rows.merge(expected[keys]), expected, ignored)
 
 
 def test_covariates_and_triggers_narrow_every_kind_of_metric(shop):

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from support import Shop, assert_same_estimates, on_spark, one
 
-from measurement.pipeline import tasks
+from measurement.pipeline import bench, tasks
 from measurement.pipeline.runner import new_batch
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS, load_kind
+from measurement.studies.trials import Request
 
 LAST_DAY = date(2026, 3, 31)
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -71,12 +72,23 @@ def test_the_engine_the_runner_and_the_order_of_rows_do_not_matter(
     simulated(second, kind, lambda rows: rows.sample(frac=1, random_state=0), run)
     assert_same_estimates(first.read("estimates"), second.read("estimates"))
     details = [table.name for table in of_kinds if len(first.read(table.name))]
-    for view in ("exclusions", "checks", "series", *details):
+    for view in ("exclusions", "checks", "series", "lift_tests", *details):
         tables = [shop.read(view).drop(columns="run_id") for shop in (first, second)]
         order = [*tables[0].select_dtypes(exclude="float"), *tables[0].select_dtypes("float")]
         pd.testing.assert_frame_equal(
             *(t.sort_values(order, ignore_index=True) for t in tables), rtol=1e-7, atol=1e-9
         )
+
+
+def test_placebos_seldom_alarm_and_planted_effects_are_found(first_run, kind):
+    shop = first_run(kind)[0]
+    name = next(iter(shop.settings["studies"]))
+    rows = pd.DataFrame(
+        bench.calibrate(shop.project, name, LAST_DAY, Request(trials=10, power=0.99))
+    )
+    assert len(shop.read("calibrations")) == len(rows) > 0
+    assert rows.false_alarm_rate.mean() <= 0.3
+    assert min(rows.coverage.mean(), rows.power.mean()) >= 0.7
 
 
 def test_empty_sources_give_no_numbers(shop, kind):
