@@ -20,6 +20,8 @@ lint: $(UV)
 benchmark: $(UV)
 	$(RUN) python benchmarks/readout.py
 	$(RUN) python benchmarks/pipeline.py
+	$(RUN) python benchmarks/quantiles.py
+	$(RUN) python benchmarks/segments.py
 	$(RUN) python benchmarks/daily.py
 	$(RUN) python benchmarks/weighted_effect.py
 	$(RUN) python benchmarks/tv.py
@@ -32,6 +34,8 @@ benchmark: $(UV)
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py
+	$(RUN) python benchmarks/calibration_features.py
+	$(RUN) python benchmarks/calibration_plan.py
 	$(RUN) python benchmarks/calibration_tv.py
 	$(RUN) python benchmarks/calibration_incrementality.py
 	$(RUN) python benchmarks/calibration_impact.py

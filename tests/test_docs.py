@@ -13,6 +13,7 @@ from measurement.config.roles import ROLES
 from measurement.config.sources import Source
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS
+from measurement.studies.spec import Campaign
 from measurement.warehouse import open_warehouse
 
 
@@ -57,8 +58,9 @@ def test_every_setting_and_check_is_described():
     names += [(role, "configuration") for role in ROLES]
     for kind in KINDS:
         settings = import_module(f"measurement.studies.{kind}.spec").Spec.model_fields
-        names += [(name, page_of(kind)) for name in settings if name != "kind"]
+        pages = dict.fromkeys(Campaign.model_fields.keys() - {"start", "end"}, "results")
+        names += [(name, pages.get(name, page_of(kind))) for name in settings if name != "kind"]
     names += [(check, "checks") for suite in (*ROLES, *KINDS) for check in load_suite(suite)]
     assert [name for name, page in names if f"`{name}`" not in text(page)] == []
-    manual = "".join(text(page_of(kind)) for kind in KINDS)
+    manual = "".join(text(page_of(kind)) for kind in (*KINDS, "decisions"))
     assert [table.name for table in of_kinds if f"`{table.name}`" not in manual] == []

@@ -29,6 +29,7 @@ metrics:
   orders: {event: purchase, aggregate: count}
   order_value: {ratio: [revenue, orders]}       # add `per_unit: true` for the mean of units' ratios
   # spend: {column: spend}                      # from a units source
+  # latency: {event: page_load, aggregate: quantile, quantile: 0.95, good: down}
 
 studies:
   checkout:
@@ -42,4 +43,8 @@ studies:
     # pre_days: 28                        # the metrics before assignment narrow the intervals
     # covariates: [tenure]                # so do columns of a units source
     # trigger: {event: checkout_viewed, scope: session}    # or unit, or onward
+    # segments: [country]                 # columns of a units source, fixed before assignment
+    # primary: [revenue]                  # what decides whether to ship; by default every metric
+    # guardrails: [order_value]           # what must not get worse
+    # margins: {order_value: 2%}          # by more than this
     # owner: growth
