@@ -49,13 +49,15 @@ def clusters(rng, count, size=25, spread=1.0):
     return frame.assign(y0=mild * shared, y1=mild * shared * 1.1, draw=members)
 
 
-def ramp(rng, count):
+def ramp(rng, count, first=0.1):
     """Early units are worth twice as much and gain more, and only a tenth of them are treated."""
     frame = people(rng, count)
     early = rng.random(count) < 0.4
     untreated = frame.y0**0.7 * (1 + early)
     gain = 1 + frame.triggered * (0.2 + 0.2 * early)
-    return frame.assign(y0=untreated, y1=untreated * gain, stage=~early, chance=0.5 - 0.4 * early)
+    return frame.assign(
+        y0=untreated, y1=untreated * gain, stage=~early, chance=np.where(early, first, 0.5)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +133,9 @@ WORLDS = {
     "median, 200 clusters": World({"quantile": 0.5}, clusters, options=CLUSTER),
     "ramp, with triggers": World({}, ramp, 10_000, options={"stage": "stage", **TRIGGER}),
     "ramp, median": World({"quantile": 0.5}, ramp, 10_000, options={"stage": "stage"}),
+    "ramp from 5%, 95th percentile": World(
+        {"quantile": 0.95}, ramp, 10_000, {"first": 0.05}, {"stage": "stage"}
+    ),
 }
 
 

@@ -19,11 +19,12 @@ TRACKED = """create table tracked as
     from (select *, hash(unit_id) % 3 = 0 as logs_in from rows);
 create view views as select * from tracked where arm is not null;
 create view orders as
-    select * replace (case when not logs_in then device end as device) from tracked where arm is null;"""
+    select * replace (case when not logs_in then device end as device)
+    from tracked where arm is null;"""
 TABLES = {
     "Segment": """create schema segment;
-        create table segment.experiment_viewed as select device as anonymous_id, null::text as
-        user_id,
+        create table segment.experiment_viewed as select device as anonymous_id,
+            null::text as user_id,
             'checkout' as experiment_id, arm as variation_id, moment as timestamp from views;
         create table segment.order_completed as select id, device as anonymous_id, known as user_id,
             value as revenue, moment as timestamp from orders;

@@ -9,7 +9,7 @@
     select
         units.study_key, units.version, units.unit_id, events.source_key, events.value,
         events.session_id,
-        events.occurred_at_us - units.assigned_at_us as age_us,
+        {{ aged_time(plan.calendar) }} - units.assigned_at_us as age_us,
         {{ local_day('events.occurred_at_us', plan.calendar) }} as day,
         {% for name, content in plan.properties.items() -%}
         events.{{ name }} as {{ name }}_{{ content }},
@@ -46,5 +46,5 @@
     ) as firsts on firsts.study_key = units.study_key and firsts.unit_id = units.unit_id
     {% endif -%}
     where events.occurred_at_us >= units.assigned_at_us - units.{{ look_back }}
-        and events.occurred_at_us < units.until_us
+        and {{ aged_time(plan.calendar) }} < units.until_us
 {% endmacro %}

@@ -14,6 +14,21 @@
     where units.assigned_at_us <= studies.closed_by_us and {{ condition }}
 {% endmacro %}
 
+{#
+    An event's time, for measuring it against a unit's windows. One with only a date sits at its
+    day's last instant, which a clock change since assignment must not push into the next day.
+#}
+{% macro aged_time(calendar) -%}
+    {%- set moment = 'events.occurred_at_us' -%}
+    {%- if calendar | length > 1 -%}
+        ({{ moment }} + case when ({{ moment }} + 1) % 900000000 = 0 and units.window_us is not null
+            then {{ offset_at(moment, calendar) }} - {{ offset_at('units.assigned_at_us', calendar) }}
+            else 0 end)
+    {%- else -%}
+        {{ moment }}
+    {%- endif -%}
+{%- endmacro %}
+
 {# The events that some study uses in the given way, with a number in place of each name. #}
 {% macro keyed_events(use) %}
     -- depends_on: {{ ref('cohorts') }}

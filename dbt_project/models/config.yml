@@ -25,6 +25,8 @@ sources:
         description: How long after the logged time a feed shows a spot.
       - name: config_tv_events
         description: The events that each TV study counts.
+      - name: config_advertisers
+        description: The dates and events of each advertiser experiment in this run.
       - name: config_incrementality
         description: The campaign and dates of each incrementality study in this run.
       - name: config_incrementality_events

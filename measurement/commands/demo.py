@@ -34,7 +34,7 @@ def run_demo(folder: Path, warehouse_variable: str | None) -> int:
     settings: dict[str, dict[str, Any]] = defaultdict(dict)
     if warehouse_variable:
         settings["warehouse"] = {"url": f"${{{warehouse_variable}}}"}
-    truth: dict[tuple[str, str, str], float] = {}
+    truth: dict[tuple[str, ...], float] = {}
     for kind in KINDS:
         progress.say(f"Simulating: {kind}")
         simulation = load_kind(kind).simulate(folder / "simulated", yesterday)

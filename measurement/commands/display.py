@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from measurement.results.rows import Row
+from measurement.studies import load_kind
 from measurement.studies.findings import ALL
 
 _ROWS_SHOWN, _NAMES_SHOWN = 100, 10
@@ -57,12 +58,12 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 def print_headlines(
     rows: Sequence[Row],
     decisions: Sequence[Row],
-    truth: Mapping[tuple[str, str, str], float] | None = None,
+    truth: Mapping[tuple[str, ...], float] | None = None,
 ) -> None:
     """A small table for each study, with the reasons under it."""
     by_study = defaultdict(list)
     for row in rows:
-        if row["segment"] == ALL:
+        if row["segment"] == ALL and load_kind(row["kind"]).is_leading(row["treatment"]):
             by_study[row["study"]].append(row)
     for study, own in by_study.items():
         own.sort(key=lambda row: (row["estimand"], row["metric"], row["treatment"]))
@@ -86,18 +87,19 @@ def print_headlines(
                 say(f"  Decision on {row['treatment']}: {row['decision']}. {row['reason']}")
 
 
-def _headline(row: Row, truth: Mapping[tuple[str, str, str], float] | None) -> dict[str, str]:
+def _headline(row: Row, truth: Mapping[tuple[str, ...], float] | None) -> dict[str, str]:
     def share(name: str, form: str) -> str:
         return format(row[name], form) if row[name] else ""
 
+    key, truth = (row["study"], row["metric"], row["estimand"]), truth or {}
     has_interval = row["ci_lower"] is not None
     return {
         "metric": row["metric"],
         "arm" if row["kind"] == "experiment" else "treatment": row["treatment"],
         "estimand": row["estimand"],
         "method": row["method"] if row["estimate"] is not None else "",
-        "truth": number((truth or {}).get((row["study"], row["metric"], row["estimand"]))),
-        "effect": number(row["estimate"]),
+        "truth": number(truth.get(key, truth.get((*key, row["treatment"])))),
+        "estimate": number(row["estimate"]),
         "interval": f"{number(row['ci_lower'], 3)} to {number(row['ci_upper'], 3)}" * has_interval,
         "lift": share("relative_lift", "+.1%"),
         "p": "<0.001"

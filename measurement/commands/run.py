@@ -21,7 +21,7 @@ def run_once(
     studies: Sequence[str],
     *,
     full_refresh: bool = False,
-    truth: Mapping[tuple[str, str, str], float] | None = None,
+    truth: Mapping[tuple[str, ...], float] | None = None,
 ) -> int:
     batch = new_batch(project, as_of, studies, full_refresh=full_refresh)
     outcomes = run(project, batch)

@@ -38,6 +38,9 @@ class Role:
         return {**self.required, **self.optional, "loaded_at": "time"}
 
 
+_SCORED = """bid click_probability user_satisfaction advertiser_satisfaction lambda_user
+lambda_advertiser""".split()
+
 ROLES = {
     "assignments": Role(
         {"unit_id": "text", "arm": "text"},
@@ -97,6 +100,26 @@ ROLES = {
         topic="campaign_id",
         time="occurred_at",
         has_attributes=True,
+    ),
+    "auctions": Role(
+        {
+            **dict.fromkeys(("auction_id", "advertiser_id"), "text"),
+            "occurred_at": "time",
+            **dict.fromkeys((*_SCORED, "position", "price", "clicked"), "number"),
+        },
+        {
+            "ad_id": "text",
+            **dict.fromkeys(("size", "randomised", "position_probability"), "number"),
+            **dict.fromkeys(("user_outcome", "advertiser_outcome"), "number"),
+        },
+        keys=("auction_id", "advertiser_id", "occurred_at", *_SCORED),
+        time="occurred_at",
+    ),
+    "pairs": Role(
+        dict.fromkeys(("unit_id", "pair_id", "arm"), "text"),
+        {"experiment_id": "text", "daily_loss": "number"},
+        keys=("unit_id", "pair_id", "arm"),
+        topic="experiment_id",
     ),
     "series": Role(
         {"date": "time", "series": "text", "value": "number"},

@@ -31,7 +31,8 @@ def _bench(project: Project, name: str, as_of: date | None, request: Request) ->
         config = project.config.model_copy(update=changes)
         warehouse.project = replace(project, config=config)
         found = build(warehouse, batch)
-        if faults := [*found.bindings.faults.values(), *found.refusals.values()]:
+        unread = (found.bindings.faults.get(each) for each in config.sources_of(name))
+        if faults := [*filter(None, unread), *found.refusals.values()]:
             raise InputError("\n".join(faults))
         return Study(name, config, batch.as_of, found.bindings)
 

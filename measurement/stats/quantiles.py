@@ -70,7 +70,15 @@ class Ladder:
         return float((high - low) / (2 * reach * spread))
 
     def reach(self, doubt: float) -> float:
-        """How far the quantile moves if its probability is off by `doubt`, either way."""
+        """How far the quantile moves if its probability is off by `doubt`, either way.
+
+        Deep inside a run of equal values, it is that share of the way to the nearest other value.
+        """
+        gaps = np.abs(self.values - self.quantile)
+        others = np.flatnonzero(gaps > TOLERANCE * abs(self.quantile))
+        nearest = others[np.abs(_OFFSETS[others]).argmin()] if len(others) else _RUNGS
+        if abs(_OFFSETS[nearest]) > doubt:
+            return float(gaps[nearest] * doubt / abs(_OFFSETS[nearest]))
         return max(self.at(doubt) - self.quantile, self.quantile - self.at(-doubt))
 
     def is_lumpy(self, doubt: float) -> bool:

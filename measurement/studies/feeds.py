@@ -149,7 +149,8 @@ class Feeds:
             return part.usable - part.total("repeats")
 
         topic = ROLES[role].topic
-        own = profile.about(*config.needs(study.name).topics[role]) if topic else profile
+        # A source with no column for the topic serves every study.
+        own = profile.about(*config.needs(study.name).topics[role]) if profile.topics else profile
         period = config.studies[study.name].period(role, study.as_of)
         dated = own.during(period) if ROLES[role].time else own
         counts = Counter({"missing_key": profile.total("missing_keys"), INCLUDED: 0})

@@ -148,6 +148,8 @@ class Kind(Generic[Inputs]):
     forecast: Callable[[Bench], Tables] | None = None
     # Which of days, arrival and holdout those two take from the request.
     options: tuple[str, ...] = ()
+    # Whether a summary shows a treatment's rows.
+    is_leading: Callable[[str], bool] = lambda treatment: True
     # Compact statistics, which pass between Airflow's tasks as JSON. By default they are the
     # findings themselves, for a kind whose checks need its fit.
     inputs_type: type[Any] = Findings

@@ -31,9 +31,11 @@ class Precision:
     # The share of the variance that is the treated arm's, and so changes with the lift.
     treated_share: float = 0
     is_rate: bool = False
+    # The share of the metric that the treatment can reach, and that must bear the whole lift.
+    reach: float = 1
 
     def _error(self, lift: float) -> float:
-        growth = 1 + lift
+        growth = 1 + lift / self.reach
         if self.is_rate and self.baseline < 1:
             growth *= (1 - self.baseline * growth) / (1 - self.baseline)
         return self.std_error * sqrt(max(1 + self.treated_share * (max(growth, 0) - 1), 1e-9))

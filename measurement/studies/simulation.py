@@ -10,10 +10,13 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Simulation:
-    """Settings for a simulated project, and its true effects by (study, metric, estimand)."""
+    """Settings for a simulated project, and its true effects by (study, metric, estimand).
+
+    Where a study has several treatments, that comes fourth.
+    """
 
     settings: dict[str, dict[str, Any]]
-    truth: dict[tuple[str, str, str], float]
+    truth: dict[tuple[str, ...], float]
 
 
 def save_logs(

@@ -59,6 +59,21 @@ class Rehearsal:
         with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
             return list(pool.map(one, range(min(trials, self.most_trials or trials))))
 
+    def effect_of_dose(self, seed: int, dose: float = _PILOT_DOSE) -> float:
+        """The true effect, for each unit of a dose near that one."""
+        return float(np.mean([truth for _, truth in self.run(4, dose, seed)])) / dose
+
+    def dose_for(self, effect: float, baseline: float, seed: int) -> float:
+        dose = effect / abs(baseline) if baseline else _PILOT_DOSE
+        for _ in range(6):
+            # A quantile answers a dose unevenly, and may not answer a small one at all.
+            gain = self.effect_of_dose(seed, dose)
+            step = float(np.clip(abs(effect / (gain * dose)), 0.2, 5)) if gain else 2
+            dose *= step
+            if abs(step - 1) < 0.05:
+                break
+        return dose
+
     def typical(self, placebos: Sequence[tuple[Estimate, float]], alpha: float) -> Numbers:
         """The mean baseline and variance reduction, and the error that the intervals imply."""
         own = [row.numbers for row, _ in placebos if row.numbers.ci_lower is not None]
@@ -92,8 +107,7 @@ def rates(rehearsal: Rehearsal, request: Request, alpha: float, seed: int) -> di
         special.ndtri([1 - alpha / 2, request.power]).sum(),
     )
     wanted = request.lift * size if request.lift else sharpness * (typical.std_error or 0)
-    gain = np.mean([truth for _, truth in rehearsal.run(8, _PILOT_DOSE, seed)]) / _PILOT_DOSE
-    planted = rehearsal.run(count, float(wanted / (gain or size or 1)), seed + 1)
+    planted = rehearsal.run(count, rehearsal.dose_for(float(wanted), size, seed), seed + 1)
     nulls, effects = (
         [(row.numbers, truth) for row, truth in each if row.numbers.ci_lower is not None]
         for each in (placebos, planted)

@@ -99,3 +99,12 @@ def test_five_arms_and_twenty_metrics_seldom_raise_any_alarm():
 def test_rules_that_cannot_take_effect_are_refused(options, words):
     with pytest.raises(InputError, match=words):
         read(units(), **options)
+
+
+def test_a_guardrail_that_jumps_for_certain_stops_the_arm():
+    frame, rng = units(revenue=0.2), np.random.default_rng(0)
+    frame = frame.assign(errors=rng.poisson(2.2 + 2 * frame.arm), broken=frame.arm)
+    for guardrail in ({"column": "errors", "quantile": 0.5}, {"column": "broken"}):
+        metrics = {"revenue": "revenue", "guard": guardrail | {"good": "down"}}
+        result = readout(frame, arm="arm", control=0, metrics=metrics, guardrails="guard")
+        assert one(result.details["decisions"]).decision == "stop"

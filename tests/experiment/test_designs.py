@@ -1,6 +1,7 @@
 """What can go wrong with ramps, clusters, filters and plans, through the daily run."""
 
 import json
+from datetime import date
 
 import feeds
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from support import one, pick
 
 from measurement.errors import InputError
+from measurement.pipeline import bench
+from measurement.studies.trials import Request
 
 REVENUE = feeds.METRICS["revenue"]
 
@@ -89,3 +92,37 @@ def test_a_plan_before_launch_foretells_the_power_and_calibration_confirms_it(sh
     assert row["false_alarm_lower"] < 0.05 < row["false_alarm_upper"]
     assert one(shop.read("calibrations"), study="bought").coverage == row["coverage"] > 0.91
     assert "--holdout does not apply" in shop.command("plan", "bought", "--holdout", "5%").stderr
+
+
+def test_bare_dates_keep_their_day_across_a_clock_change(shop):
+    log = feeds.assignments(200).assign(assigned_at="2026-10-25")
+    visits = {"2026-10-25": 200, "2026-10-26": 20, "2026-10-31": 100}
+    rows = pd.concat(
+        log[:count].assign(event="visit", occurred_at=day) for day, count in visits.items()
+    )
+    shop.source("log", "assignments", log)
+    shop.source("visits", "events", rows[["unit_id", "event", "occurred_at"]])
+    counted = {"event": "visit", "aggregate": "count"}
+    metrics = {"visits": counted, "next_day": counted | {"from_day": 1, "to_day": 2}}
+    shop.settings |= {"timezone": "Europe/Berlin", "metrics": metrics}
+    shop.study("test", list(metrics), end="2026-10-25", window_days=7)
+    shop.run("2026-11-01")
+    rows = shop.read("estimates").set_index("metric")
+    totals = (rows.baseline + rows.estimate) * rows.n_treated + rows.baseline * rows.n_control
+    assert totals.to_dict() == pytest.approx({"visits": 320, "next_day": 20})
+
+
+def test_a_plan_counts_the_cost_of_a_ramp(shop):
+    stages = {"allocation": {"old": 19, "new": 1}, "ramp": {"2026-03-05": {"old": 1, "new": 1}}}
+    log, rng = feeds.assignments(4000), np.random.default_rng(0)
+    log["arm"] = np.where(
+        rng.random(4000) < np.where(log.assigned_at < "2026-03-05", 0.05, 0.5), "new", "old"
+    )
+    feeds.stock(shop, **stages).source("log", "assignments", log)
+    shop.source("orders", "events", feeds.purchases(4000, count=60_000))
+    shop.run("2026-03-15")
+    plan = pd.DataFrame(
+        bench.plan(shop.project, "checkout", date(2026, 3, 15), Request())["precision"]
+    )
+    real = one(shop.read("estimates"), metric="revenue", is_headline=True).std_error
+    assert one(plan, metric="revenue", days=10).std_error == pytest.approx(real, rel=0.2)

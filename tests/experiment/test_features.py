@@ -92,6 +92,8 @@ def test_a_ramp_matches_statsmodels_and_has_no_simpson_s_paradox():
     row = one(read(frame, stage="stage").estimates)
     assert (row.estimate, row.std_error) == pytest.approx((fit.params["arm"], fit.bse["arm"]))
     assert one(read(frame).estimates).ci_upper < 0 < row.estimate
+    stray = read(pd.concat([frame, frame[:1].assign(arm=2)]), stage="stage").estimates
+    assert list(stray.status) == ["ok", "immature"]
 
 
 def test_segments_of_hillstrom_match_the_published_interaction():
@@ -131,6 +133,7 @@ def test_every_unit_is_in_one_segment_of_each_attribute():
     rng = np.random.default_rng(0)
     frame = people(rng, 5000).assign(arm=rng.integers(0, 2, 5000), y=lambda own: own.y0)
     frame["city"] = pd.Series(rng.zipf(1.5, 5000)).astype(str).where(frame.group > 0)
+    frame["city"] = frame.city.replace({"1": "(none)", "2": "(others)"})
     frame["spent"] = frame.before.where(frame.orders > 4, 0).where(frame.draw > 500)
     rows = read(frame, segments=["city", "spent"]).estimates
     totals = rows.groupby(rows.segment.str.split("=").str[0]).n_treated.sum()

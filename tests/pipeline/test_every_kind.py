@@ -56,10 +56,9 @@ def test_it_recovers_the_truth_and_accounts_for_every_row(first_run, kind):
     for (_, source), count in exclusions.groupby(["study", "source"]).n_rows.sum().items():
         assert count == len(pd.read_parquet(shop.folder / "data" / f"{source}.parquet"))
     rows = shop.read("estimates")
-    for (study, metric, estimand), value in truth.items():
-        row = one(
-            rows, study=study, metric=metric, estimand=estimand, is_headline=True, segment="all"
-        )
+    for key, value in truth.items():
+        keys = dict(zip(("study", "metric", "estimand", "treatment"), key, strict=False))
+        row = one(rows, **keys, is_headline=True, segment="all")
         assert abs(row.estimate - value) < 3 * row.std_error < abs(value)
 
 

@@ -57,5 +57,8 @@ models:
   - name: unit_events
     description: The single events of those metrics that need them, for quantiles and daily effects.
 
+  - name: auction_candidates
+    description: Each ad that competed in each auction, with gaps filled and impossible rows flagged.
+
   - name: unit_attributes
     description: Each unit's attributes, with a flag on any that its rows disagree about.

@@ -13,7 +13,7 @@ with fired as (
     -- Not written as an equality, which would invite a join on the event alone.
     where events.event_key - units.trigger_key = 0
         and events.occurred_at_us >= units.assigned_at_us
-        and events.occurred_at_us < units.until_us
+        and {{ aged_time(plan.calendar) }} < units.until_us
         and {{ 'true' if plan.experiment.scopes else 'false' }}
 )
 

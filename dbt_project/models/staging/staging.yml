@@ -15,6 +15,8 @@ models:
     description: Every spot log, with broadcast days turned into instants.
   - name: stg_tv_viewing
     description: Every viewing log, likewise.
+  - name: stg_auctions
+    description: Every auctions source.
   - name: stg_series
     description: Every series source.
   - name: stg_traffic

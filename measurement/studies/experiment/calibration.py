@@ -27,6 +27,14 @@ _MOST_ROWS, _TRIALS = 1_000_000, 1000
 _DOSE, _ARMS = "dose", ["control", "treated"]
 
 
+def stage_chances(spec: Spec, census: Census) -> Floats:
+    """By stage, the chance of control and that of the smallest other arm."""
+    arms = {spec.control, *census.arms} if len(census.arms) > 1 else {spec.control, ""}
+    plans = [spec.allocation or dict.fromkeys(arms, 1.0), *spec.ramp.values()]
+    least = min(plans[-1].keys() - {spec.control}, key=lambda arm: (plans[-1][arm], arm))
+    return np.array([[own[a] / sum(own.values()) for a in (spec.control, least)] for own in plans])
+
+
 @dataclass(frozen=True)
 class Deck:
     """One metric's units, for control and the smallest other arm."""
@@ -34,21 +42,22 @@ class Deck:
     spec: Spec
     recipe: Recipe
     units: FrameUnits
-    # By stage, the chance of control and that of the other arm.
     chances: Floats
 
     @classmethod
-    def of(cls, spec: Spec, marts: Marts, census: Census, metric: str) -> "Deck":
+    def of(
+        cls, spec: Spec, marts: Marts, census: Census, metric: str, *, with_ramp: bool = True
+    ) -> "Deck":
         recipe = marts.recipe(metric)
         rows = marts.events(marts.units).get(metric, marts.units)
         units = rows.sample({*recipe.columns(), STAGE, TRIGGERED}, _MOST_ROWS)
-        arms = {spec.control, *census.arms} if len(census.arms) > 1 else {spec.control, ""}
-        plans = [spec.allocation or dict.fromkeys(arms, 1.0), *spec.ramp.values()]
-        least = min(plans[-1].keys() - {spec.control}, key=lambda arm: (plans[-1][arm], arm))
-        chances = np.array([[p[a] / sum(p.values()) for a in (spec.control, least)] for p in plans])
+        chances, keys = (
+            stage_chances(spec, census),
+            {name: column(name) for name in (STAGE, TRIGGERED)},
+        )
         # Units from history have no stages of their own.
-        chances = chances if marts.study.settings(Spec).ramp else chances[-1:]
-        keys = {name: column(name) for name in (STAGE, TRIGGERED)}
+        if not (with_ramp and marts.study.settings(Spec).ramp):
+            chances, keys[STAGE] = chances[-1:], constant(0)
         return cls(spec, recipe, units.with_keys(keys), chances)
 
     @property

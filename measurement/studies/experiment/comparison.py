@@ -26,6 +26,8 @@ class Arm:
     freedom: float | None = None
     # Those in a stage that some other arm lacks.
     left_out: float = 0
+    # Its moments if, within each stage, it varied as all arms together do.
+    borrowed: Moments | None = None
     ladder: Ladder | None = None
 
 
@@ -125,6 +127,14 @@ class Sample:
     def inflation(self, level: Level) -> Floats:
         """What each arm's variance lacks because its own mean was fitted."""
         sizes, features = self.arms.sizes, self.design.features
+        if level.is_quantile and not self.design.member and self.sides[CONTROL].freedom:
+            # A small stage may have no value beyond the quantile, and would then show no noise.
+            seen = np.array([self.arms.variances(self._mean(level, arm))[arm] for arm in _SIDES])
+            counted = sizes * (self._means(features[level.bottom]) if level.bottom else 1)
+            share = self.ladders[CONTROL].probability
+            return np.asarray(
+                np.maximum(share * (1 - share) / counted / seen.clip(1e-300), 1).clip(max=100)
+            )
         if not level.bottom or not (self.design.member or level.flags_units):
             return np.ones(2)
         place = features[level.bottom]
@@ -139,15 +149,24 @@ class Sample:
     def active(self, level: Level) -> Floats:
         """The units whose numerator stands out from the crowd, up to `PLENTY`."""
         if level.is_quantile:
-            return np.array([min(each.in_the_tail, PLENTY) for each in self.ladders])
+            worth = [min((each.freedom or np.inf) / each.count, 1) for each in self.sides]
+            return np.minimum(np.array([each.in_the_tail for each in self.ladders]) * worth, PLENTY)
         return np.array([self.arms[arm].minority(self._places(level)[0]) for arm in _SIDES])
 
     def skewness(self, level: Level) -> float:
         """Of the difference between arms. Equal arms cancel each other's."""
         places = self.design.features[level.top], self.design.features[level.top.squared]
-        control, treated = 1 / self.arms.sizes
+        control, treated = weights = 1 / self.arms.sizes
         per_unit = (self.arms.control + self.arms.treated).skewness(*places)
-        return float(per_unit * (treated**2 - control**2) / (treated + control) ** 1.5)
+        # Under a ramp, an arm is as skewed as the small stage that brings most of its noise.
+        boosts = [sqrt(e.moments.n / (e.freedom + 1)) if e.freedom else 1 for e in self.sides]
+        return float(per_unit * (weights**2 * boosts @ [-1, 1]) / (treated + control) ** 1.5)
+
+    def pooled_variance(self, difference: Linear) -> float:
+        control, treated = (each.borrowed for each in self.sides)
+        if control and treated:
+            return float(TwoArms(control, treated).variances(difference).sum())
+        return self.arms.pooled_variance(difference)
 
     def _means(self, place: int) -> Floats:
         return np.array([self.arms[arm].mean[place] for arm in _SIDES])

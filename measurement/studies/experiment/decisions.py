@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import copysign, sqrt
 
 from measurement.results.rows import Row
+from measurement.studies.amounts import read_amount
 from measurement.studies.experiment.inputs import Inputs
-from measurement.studies.experiment.methods import Effect
-from measurement.studies.experiment.rules import read_margin
+from measurement.studies.experiment.methods import FEW_UNITS, Effect
 
 BETTER, WORSE, WITHIN, UNCLEAR = "better", "worse", "within margin", "unclear"
 _NAMES_SHOWN = 5
@@ -51,15 +51,18 @@ def _finding(inputs: Inputs, row: Effect) -> _Finding:
     if numbers.estimate is None:
         return _Finding(*keys)
     gain, p_value = sign * numbers.estimate, numbers.adjusted_p_value
-    moved = p_value is not None and p_value <= inputs.alpha
+    # Where many units all agree there is no p-value, and no doubt.
+    is_certain = not noise and min(numbers.n_treated or 0, numbers.n_control or 0) >= FEW_UNITS
+    moved = is_certain and gain != 0 if p_value is None else p_value <= inputs.alpha
     finding = (BETTER if gain > 0 else WORSE) if moved else UNCLEAR
     if row.metric not in inputs.rules.margins:
         return _Finding(*keys, finding)
-    size, is_relative = read_margin(inputs.rules.margins[row.metric])
+    size, is_relative = read_amount(inputs.rules.margins[row.metric])
     baseline = numbers.baseline or 0
     margin = size * abs(baseline) if is_relative else size
     if not noise:
-        return _Finding(*keys, UNCLEAR, margin)
+        settled = BETTER if gain > 0 else WITHIN if gain + margin > 0 else WORSE
+        return _Finding(*keys, settled if is_certain else UNCLEAR, margin)
     # A relative margin is as uncertain as the baseline.
     slope = sign * copysign(size, baseline) * is_relative
     variance = noise.variance + 2 * slope * noise.covariance + slope**2 * noise.baseline_variance

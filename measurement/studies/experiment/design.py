@@ -181,7 +181,7 @@ def design_metric(
     per_unit: bool = False,
     attributes: dict[str, Level],
     triggered: Feature | None = None,
-    arm_sizes: Collection[int],
+    arm_sizes: Collection[float],
 ) -> Design:
     """`parts` is the metric itself, or its numerator and denominator."""
     flags = [part.known for part in parts if part.known]
@@ -209,8 +209,12 @@ def design_metric(
         trigger,
         known=Level(known) if known else None,
         defined=_mean(bottom.value.nonzero, known) if per_unit else None,
-        uneven_split=max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0),
+        uneven_split=is_uneven(arm_sizes),
     )
+
+
+def is_uneven(arm_sizes: Collection[float]) -> bool:
+    return max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0)
 
 
 Designed = tuple[Level, TriggerDesign | None]

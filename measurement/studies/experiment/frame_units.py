@@ -50,6 +50,8 @@ class FrameUnits:
 
     def _groups(self, keys: Sequence[str]) -> tuple[NDArray[Any], list[int]]:
         sizes = [int(self.arrays[key].max(initial=0)) + 1 for key in keys]
+        if len(keys) == 1:
+            return self.arrays[keys[0]], sizes
         group = np.zeros(len(next(iter(self.arrays.values()))), np.min_scalar_type(prod(sizes)))
         for key, size in zip(keys, sizes, strict=True):
             group *= size

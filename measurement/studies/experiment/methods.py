@@ -194,7 +194,7 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs, looks: Looks)
     variance = plain = variance if jumps is None else jumps
     signal = method.signal or method.response
     notes += _dropped(method, adjustment, rare)
-    pooled = sample.arms.pooled_variance(effect)
+    pooled = sample.pooled_variance(effect)
     if pooled > variance and _may_understate_variance(method, signal, adjustment):
         # Halfway covers best in simulation, unless the small arm has missed the tail altogether.
         variance = sqrt(variance * pooled) if variance > pooled / 5 else pooled

@@ -3,36 +3,20 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import BeforeValidator
 
 from measurement.config.base import Name, Settings, as_list
 from measurement.errors import suggest
+from measurement.studies.amounts import Amount
 
 Role = Literal["primary", "secondary", "guardrail"]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 
 
-def read_margin(text: str) -> tuple[float, bool]:
-    """Its size, and whether that is a share of the baseline."""
-    is_relative = text.endswith("%")
-    try:
-        size = float(text.removesuffix("%"))
-    except ValueError:
-        size = 0
-    if not 0 < size < 1e100:
-        raise ValueError("Write a margin as a share, such as 2%, or as an amount, such as 0.5.")
-    return size / (100 if is_relative else 1), is_relative
-
-
-Margin = Annotated[
-    str, BeforeValidator(str), AfterValidator(lambda text: read_margin(text) and text)
-]
-
-
 class Rules(Settings):
     primary: Names | None = None
     guardrails: Names = []
-    margins: dict[Name, Margin] = {}
+    margins: dict[Name, Amount] = {}
     correction: Literal["bonferroni", "holm", "benjamini_hochberg", "none"] = "bonferroni"
 
     def role(self, metric: str) -> Role:

@@ -26,7 +26,8 @@ def segmentation(attribute: Attribute, place: int, units: Units) -> Segmentation
     column = attribute.column
     if (counts := attribute.categories) is not None:
         named = sorted(sorted(counts, key=lambda each: (-counts[each], each))[:MOST_VALUES])
-        codes, labels = code(column, named), [*named, "(others)"]
+        shown = (f'"{each}"' if each in ("(others)", "(none)") else each for each in named)
+        codes, labels = code(column, named), [*shown, "(others)"]
     elif values := sorted(units.tally(column, _FEW_NUMBERS) or ()):
         codes, labels = band(column, values[1:]), [f"{float(value):.15g}" for value in values]
     else:

@@ -74,9 +74,11 @@ class Spec(MetricsSpec, Rules):
 
     def daily_metrics(self, config: "Config") -> list[str]:
         """Those whose effects by day are published."""
-        chosen = [name for name in self.metrics if self.role(name) == "primary"]
-        chosen = chosen if self.series is None else self.series
-        return [name for name in chosen if self._has_days(name, config)]
+        named = self.primary if self.series is None else self.series
+        chosen = [name for name in self.metrics if named is None or name in named]
+        # Each takes another pass over its events.
+        most = 1 if named is None else None
+        return [name for name in chosen if self._has_days(name, config)][:most]
 
     def _has_days(self, metric: str, config: "Config") -> bool:
         parts = config.parts(metric).values() if metric in self.metrics else ()

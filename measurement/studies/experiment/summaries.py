@@ -13,7 +13,13 @@ from measurement.stats.quantiles import Ladder
 from measurement.studies.details import Detail
 from measurement.studies.experiment.caps import Cap, capped
 from measurement.studies.experiment.comparison import Arm, Arms, Summary
-from measurement.studies.experiment.design import Design, Level, attribute_levels, design_metric
+from measurement.studies.experiment.design import (
+    Design,
+    Level,
+    attribute_levels,
+    design_metric,
+    is_uneven,
+)
 from measurement.studies.experiment.features import Feature, column, constant, lookup
 from measurement.studies.experiment.quantiles import (
     THRESHOLD,
@@ -25,6 +31,9 @@ from measurement.studies.experiment.recipes import Reading, Recipe
 from measurement.studies.experiment.segments import Segmentation
 from measurement.studies.experiment.units import ARM, STAGE, TRIGGERED, Blocks, Units
 from measurement.studies.findings import ALL
+
+# An arm with fewer units is too small to cost the others a stage.
+_REAL_ARM = 30
 
 
 @dataclass(frozen=True)
@@ -50,20 +59,33 @@ class Layout:
         return counts
 
     def shares(self, counts: Floats) -> Floats:
-        """Every arm is given the whole study's mix of stages, less those that an arm lacks."""
-        totals = counts.sum(1) * (counts[:, counts.any(0)] >= 2).all(1)
+        """Every arm is given the whole study's mix of stages, less those that a real arm lacks."""
+        totals = counts.sum(1) * (counts[:, counts.sum(0) >= _REAL_ARM] >= 2).all(1)
         return np.asarray(totals / (totals.sum() or 1))
+
+    @property
+    def effective_sizes(self) -> list[float]:
+        """What each arm is worth, as a simple sample."""
+        busy = self.sizes[:, self.sizes.any(0)]
+        return list(1 / (self.shares(busy) ** 2 @ (1 / busy.clip(1))).clip(1e-99))
 
     def by_arm(self, cells: Cells) -> list[Arm]:
         owns = [cells.where(ARM, code) for code in range(len(self.arms))]
         if len(self.sizes) == 1:
             return [Arm(moments, moments.n) for moments in map(Cells.pooled, owns)]
         shares, found = self.shares(self.counts(cells)), []
+        stages, shares = np.flatnonzero(shares), shares[shares > 0]
+        pooled = [cells.where(STAGE, int(stage)).pooled() for stage in stages]
         for own in owns:
-            strata = [own.where(STAGE, int(stage)).pooled() for stage in np.flatnonzero(shares)]
-            if count := sum(each.n for each in strata):
-                moments, freedom = stratified(strata, shares[shares > 0])
-                found.append(Arm(moments, count, freedom, own.n.sum() - count))
+            strata = [own.where(STAGE, int(stage)).pooled() for stage in stages]
+            if strata and min(each.n for each in strata) >= 2:
+                count, (moments, freedom) = sum(e.n for e in strata), stratified(strata, shares)
+                alike = [
+                    replace(each, scatter=whole.covariance * (each.n - 1))
+                    for each, whole in zip(strata, pooled, strict=True)
+                ]
+                borrowed = stratified(alike, shares)[0]
+                found.append(Arm(moments, count, freedom, own.n.sum() - count, borrowed))
             else:
                 found.append(Arm(Moments.empty(cells.mean.shape[1]), 0))
         return found
@@ -144,15 +166,13 @@ def summarise(
 
 
 def _design(recipe: Recipe, layout: Layout) -> Design:
-    busy = layout.sizes[:, layout.sizes.any(0)]
     return design_metric(
         recipe.name,
         recipe.parts,
         per_unit=recipe.metric.per_unit,
         attributes=attribute_levels(recipe.attributes),
         triggered=recipe.triggered,
-        # The sizes that a ramp's arms are worth.
-        arm_sizes=list(1 / (layout.shares(busy) ** 2 @ (1 / busy.clip(1))).clip(1e-99)),
+        arm_sizes=layout.effective_sizes,
     )
 
 
@@ -198,7 +218,8 @@ def _divided(cells: Pair, pack: Sequence[Segmentation]) -> Iterator[tuple[str, P
 
 def _quantile(recipe: Recipe, units: Units, layout: Layout) -> Summary:
     """Each grouping takes two passes: one for the quantiles, and one for the shares below them."""
-    design, readings = _finished(design_quantile(recipe, units), recipe, units), readings_of(recipe)
+    design = replace(design_quantile(recipe, units), uneven_split=is_uneven(layout.effective_sizes))
+    design, readings = _finished(design, recipe, units), readings_of(recipe)
     sides = {THRESHOLD: (units, readings.whole)}
     if design.trigger and readings.triggered:
         sides[TRIGGERED_THRESHOLD] = units.where(column(TRIGGERED)), readings.triggered

@@ -53,7 +53,7 @@ class Marts:
 
     @property
     def events(self) -> str:
-        return self._own("events")
+        return f"{self._own('events')} and {self.usable}"
 
     def bid_counts(self) -> dict[int, Counter[str]]:
         """By source."""
@@ -72,7 +72,7 @@ class Marts:
         """By source and event: rows, and those from the study's start."""
         return self.warehouse.execute(
             f"select source_key, event_key, count(*), count(case when time_us >= 0 then 1 end) "
-            f"from {self._own('events')} group by source_key, event_key"
+            f"from {self.events} group by source_key, event_key"
         ).rows
 
     def design(self, counts: Counter[str], conversions: int) -> tuple[Design, Streams]:

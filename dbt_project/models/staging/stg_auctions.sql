@@ -1,0 +1,2 @@
+-- Grain: one row of an auctions source.
+{{ stage_role(layout(), 'auctions') }}

@@ -1,0 +1,76 @@
+"""A greedy, generalised second-price auction for ads of different sizes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from measurement.stats.moments import Floats
+from measurement.stats.streams import Integers
+
+# The columns of an array of candidates.
+BID, CHANCE, USER, ADVERTISER, SIZE = range(5)
+MOST_CANDIDATES = 1000
+
+
+class Page(NamedTuple):
+    slots: int
+    space: float
+    # The lowest price for a click, and the lowest score that is shown.
+    reserve: float
+    min_score: float
+
+
+@njit(cache=True, nogil=True, inline="always")
+def run_auction(
+    ads: Floats,
+    first: int,
+    last: int,
+    for_user: float,
+    for_advertiser: float,
+    page: Page,
+    scores: Floats,
+    slate: Integers,
+    prices: Floats,
+) -> int:
+    """Fills `slate` with the winners' rows, and `prices`; and returns how many there are.
+
+    Of equal scores the earlier row wins. `scores` is scratch space.
+    """
+    for row in range(first, last):
+        bonus = for_user * ads[row, USER] + for_advertiser * ads[row, ADVERTISER]
+        score = ads[row, CHANCE] * ads[row, BID] + bonus
+        is_in = ads[row, BID] >= page.reserve and score >= page.min_score
+        scores[row - first] = score if is_in else -np.inf
+    room = page.space * (1 + 1e-12)
+    for slot in range(page.slots):
+        winner, best, rival = -1, -np.inf, -np.inf
+        for row in range(first, last):
+            score = scores[row - first] if ads[row, SIZE] <= room else -np.inf
+            rival = max(rival, min(score, best))
+            if score > best:
+                winner, best = row, score
+        if winner < 0:
+            return slot
+        bonus = for_user * ads[winner, USER] + for_advertiser * ads[winner, ADVERTISER]
+        needed = (max(rival, page.min_score) - bonus) / ads[winner, CHANCE]
+        slate[slot], prices[slot] = winner, min(max(needed, page.reserve), ads[winner, BID])
+        scores[winner - first] = -np.inf
+        room -= ads[winner, SIZE]
+    return page.slots
+
+
+@njit(cache=True, nogil=True)
+def clear(ads: Floats, starts: Integers, lambdas: Floats, page: Page) -> tuple[Integers, Floats]:
+    """Each candidate's position from 1, or 0, and its price. `lambdas` has a row for each
+    auction."""
+    positions, paid = np.zeros(len(ads), np.int64), np.zeros(len(ads))
+    scores, prices = np.empty(MOST_CANDIDATES), np.empty(page.slots)
+    slate = np.empty(page.slots, np.int64)
+    for n in range(len(lambdas)):
+        first, last, (user, advertiser) = starts[n], starts[n + 1], lambdas[n]
+        for slot in range(
+            run_auction(ads, first, last, user, advertiser, page, scores, slate, prices)
+        ):
+            positions[slate[slot]], paid[slate[slot]] = slot + 1, prices[slot]
+    return positions, paid

@@ -1,0 +1,1 @@
+"""How advertisers respond to a change in the marketplace, and which of them should get it."""
