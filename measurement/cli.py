@@ -32,6 +32,10 @@ Studies = Annotated[
     list[str] | None,
     typer.Option("--study", metavar="NAME", help="Only this study; may be repeated."),
 ]
+Variable = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="An environment variable with the warehouse's URL."),
+]
 StudyName = Annotated[str, typer.Argument(metavar="STUDY")]
 _DATE = ["%Y-%m-%d"]
 AsOf = Annotated[
@@ -76,10 +80,7 @@ def _before_any_command(context: typer.Context, project: Folder = None) -> None:
 @app.command()
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("measure-demo"),
-    warehouse_variable: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="An environment variable with the warehouse's URL."),
-    ] = None,
+    warehouse_variable: Variable = None,
 ) -> None:
     """Simulate a project, run it, and print the estimates beside the truth."""
     from measurement.commands.demo import run_demo
@@ -91,12 +92,24 @@ def demo(
 def init(
     context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None,
+    given: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="A file, glob or table to propose a source for; may be repeated.",
+        ),
+    ] = None,
+    warehouse_variable: Variable = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="That of the CSV files.")] = "utf-8",
     project: Folder = None,
 ) -> None:
-    """Write a commented configuration and a DAG file."""
+    """Write a configuration and a DAG file, from your own data if you name it."""
     from measurement.commands.init import write_project
 
-    write_project(folder or project or context.obj or Path())
+    write_project(
+        folder or project or context.obj or Path(), given or [], warehouse_variable, encoding
+    )
 
 
 @app.command()
@@ -104,7 +117,7 @@ def validate(context: typer.Context, project: Folder = None) -> None:
     """Check the configuration against the real tables and files."""
     from measurement.commands.validate import validate_project
 
-    validate_project(_load(context, project))
+    validate_project(project or context.obj or Path())
 
 
 @app.command()
@@ -215,6 +228,25 @@ def calibrate(
 
     request = read_request(lift, power, days=days, arrival=arrival, trials=trials)
     calibrate_study(loaded, study, as_of and as_of.date(), request, form.value)
+
+
+@app.command()
+def report(context: typer.Context, project: Folder = None) -> None:
+    """Write the HTML report, and print where it starts."""
+    loaded = _load(context, project)
+    from measurement.commands.report import full_report
+
+    print(full_report(loaded))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of measurement.yml."""
+    import json
+
+    from measurement.config.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
 
 
 class _Elapsed(logging.Formatter):

@@ -49,6 +49,7 @@ class Shop:
     def __init__(self, folder, warehouse):
         self.folder = folder
         self.settings = {"warehouse": warehouse, "sources": {}, "metrics": {}, "studies": {}}
+        self.settings["report"] = None
         folder.mkdir(parents=True, exist_ok=True)
 
     def source(self, name, role, rows, **settings):

@@ -75,7 +75,7 @@
     {%- set value = column.sql if column.storage != 'boolean' else 'cast(' ~ column.sql ~ ' as int)' -%}
     {%- set value = as_text(column) if column.storage in ('text', 'other') else value -%}
     {%- set value = 'cast(' ~ value ~ ' as ' ~ type_double() ~ ')' -%}
-    case when abs({{ value }}) < 1e100 then {{ value }} end
+    case when abs({{ value }}) < 1e100 then {{ value }}{{ ' / 1000000' if column.in_micros }} end
 {%- endmacro %}
 
 {#

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -43,19 +43,25 @@ def judge(diagnostics: Sequence[Diagnostic]) -> list[Verdict]:
     return [verdicts[row] for row in range(len(diagnostics))]
 
 
+def as_suite(name: str, rules: Iterable[Rule]) -> Any:
+    from great_expectations import ExpectationSuite
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+    expectations = [
+        ExpectationConfiguration(r.type, r.kwargs, description=r.description) for r in rules
+    ]
+    return ExpectationSuite(name, expectations=expectations)
+
+
 def _failed_rows(
     suite: str, diagnostics: dict[int, Diagnostic], rules: dict[str, Rule]
 ) -> set[int]:
     batches = prepare()
-    from great_expectations import ExpectationSuite
-    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
-
     # A row for each diagnostic, with its value in its check's column.
     rows = [{each.check: each.observed, LIMIT: each.limit} for each in diagnostics.values()]
     frame = pd.DataFrame(rows, index=list(diagnostics), dtype=float)
-    expectations = [ExpectationConfiguration(rule.type, rule.kwargs) for rule in rules.values()]
     outcome = batches.get_batch({"dataframe": frame}).validate(
-        ExpectationSuite(suite, expectations=expectations), result_format="COMPLETE"
+        as_suite(suite, rules.values()), result_format="COMPLETE"
     )
     failed: set[int] = set()
     for result in outcome.results:

@@ -70,7 +70,7 @@ def print_headlines(
         kind = f", {own[0]['interval_kind']} intervals" if own[0]["interval_kind"] else ""
         say(f"\n{study}, as of {own[0]['as_of']}{kind}")
         more, own = len(own) - _ROWS_SHOWN, own[:_ROWS_SHOWN]
-        lines = [_headline(row, truth) for row in own]
+        lines = [headline_cells(row, truth) for row in own]
         shown = [name for name in lines[0] if any(line[name] for line in lines)]
         print_table(shown, ([line[name] for name in shown] for line in lines))
         if more > 0:
@@ -87,7 +87,9 @@ def print_headlines(
                 say(f"  Decision on {row['treatment']}: {row['decision']}. {row['reason']}")
 
 
-def _headline(row: Row, truth: Mapping[tuple[str, ...], float] | None) -> dict[str, str]:
+def headline_cells(
+    row: Row, truth: Mapping[tuple[str, ...], float] | None = None
+) -> dict[str, str]:
     def share(name: str, form: str) -> str:
         return format(row[name], form) if row[name] else ""
 

@@ -8,7 +8,7 @@ from measurement import progress
 from measurement.commands.display import complain, print_headlines, print_table
 from measurement.config.project import Project
 from measurement.errors import InputError
-from measurement.pipeline.outcome import Outcome, exit_status
+from measurement.pipeline.outcome import Batch, Outcome, exit_status
 from measurement.pipeline.runner import new_batch, run
 from measurement.warehouse import open_warehouse
 
@@ -16,15 +16,18 @@ MOST_BACKFILL_DAYS = 3660
 
 
 def run_once(
-    project: Project,
-    as_of: date | None,
-    studies: Sequence[str],
-    *,
-    full_refresh: bool = False,
-    truth: Mapping[tuple[str, ...], float] | None = None,
+    project: Project, as_of: date | None, studies: Sequence[str], *, full_refresh: bool
 ) -> int:
     batch = new_batch(project, as_of, studies, full_refresh=full_refresh)
     outcomes = run(project, batch)
+    print_batch(project, batch)
+    _complain_of_faults(outcomes)
+    return exit_status(outcomes)
+
+
+def print_batch(
+    project: Project, batch: Batch, truth: Mapping[tuple[str, ...], float] | None = None
+) -> None:
     with open_warehouse(project) as warehouse:
         answer = warehouse.read_only(
             f"""select * from {warehouse.results}.estimate_history where is_headline and run_id in (
@@ -40,8 +43,6 @@ def run_once(
     print_headlines(answer.records(), current, truth)
     if kept := sorted(study for (study,) in newer.rows if study in batch.studies):
         complain(f"results.estimates still shows a later day for: {', '.join(kept)}.")
-    _complain_of_faults(outcomes)
-    return exit_status(outcomes)
 
 
 def run_range(project: Project, first: date, last: date, studies: Sequence[str]) -> int:

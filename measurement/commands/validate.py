@@ -1,12 +1,15 @@
 """`measure validate`."""
 
+import re
 from functools import cache, partial
+from pathlib import Path
 
 from measurement.alerts.delivery import url_problems
 from measurement.commands.display import print_table, say
-from measurement.config.project import Project
+from measurement.config.loading import Fault, read_project
+from measurement.config.project import Config
 from measurement.config.roles import ROLES, plain_name
-from measurement.errors import InputError, suggest
+from measurement.errors import suggest
 from measurement.pipeline.build import inspect
 from measurement.pipeline.runner import new_batch
 from measurement.results.store import Store
@@ -20,7 +23,10 @@ from measurement.warehouse.base import Warehouse
 _MOST_VALUES = 10_000
 
 
-def validate_project(project: Project) -> None:
+def validate_project(folder: Path) -> None:
+    reading = read_project(folder)
+    if not (project := reading.project):
+        raise reading.error()
     config, warehouse = project.config, open_warehouse(project)
     batch = new_batch(project)
     with warehouse.exclusive():
@@ -42,8 +48,8 @@ def validate_project(project: Project) -> None:
                         for each in sorted(names - present)
                     ]
     problems += url_problems(config)
-    if problems:
-        raise InputError("\n".join(problems))
+    if problems or reading.faults:
+        raise reading.error(_placed(config, each) for each in problems)
     attributes = {
         attribute_field(name): plain_name(name)
         for role in ROLES
@@ -57,6 +63,17 @@ def validate_project(project: Project) -> None:
         lines.append([name, source.role, ", ".join(found), ", ".join(sorted(absent))])
     print_table(["source", "role", "columns found", "optional, not found"], lines)
     say("\nThe configuration is valid.")
+
+
+def _placed(config: Config, problem: str) -> Fault:
+    """Finds the entry that a message begins with, so that it can be given its line."""
+    paths = [
+        (key, name) for key in ("sources", "studies", "owners") for name in getattr(config, key)
+    ]
+    for path in sorted(paths, key=lambda each: -len(each[1])):
+        if found := re.match(re.escape(".".join(path)) + r"((?:\.\w+)*): (.*)", problem, re.DOTALL):
+            return (*path, *found[1].split(".")[1:]), found[2]
+    return (), problem
 
 
 def _values(warehouse: Warehouse, bindings: Bindings, role: str, field: str) -> set[str] | None:

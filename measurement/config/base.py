@@ -3,10 +3,10 @@
 import os
 import re
 from datetime import date
-from typing import Annotated
+from typing import Annotated, TypeVar
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from measurement.errors import InputError, suggest
 
@@ -27,9 +27,13 @@ Days = Annotated[int, Field(ge=1, le=3660)]
 Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
 
 
-def as_list(value: object) -> object:
-    """Lets one entry stand without its brackets."""
-    return value if isinstance(value, list) else [value]
+T = TypeVar("T")
+# One entry may stand without its brackets.
+OneOrMore = Annotated[
+    list[T],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+    Field(json_schema_extra={"or_one": True}),
+]
 
 
 class Waiver(Settings):

@@ -1,6 +1,7 @@
 """Reads measurement.yml, and reports every problem with its line."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails
 from measurement.config.base import Settings
 from measurement.config.project import Config, Project
 from measurement.errors import InputError, suggest
+from measurement.studies.drafts import TODO
 
 FILE_NAME = "measurement.yml"
 _MERGE = "tag:yaml.org,2002:merge"
@@ -36,7 +38,37 @@ class _TextLoader(yaml.SafeLoader):
         return node
 
 
+Fault = tuple[Sequence[str | int], str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`project` has whatever could be understood, so that its data can be checked too."""
+
+    project: Project | None
+    faults: list[Fault]
+    tree: yaml.Node | None
+
+    def error(self, more: Iterable[Fault] = ()) -> InputError:
+        placed = sorted(
+            ((_line(self.tree, path), path, text) for path, text in (*self.faults, *more)),
+            key=lambda each: each[0],
+        )
+        lines = (
+            f"{FILE_NAME}, line {n}, {'.'.join(map(str, path)) or 'top'}: {text}"
+            for n, path, text in placed
+        )
+        return InputError("\n".join(dict.fromkeys(lines)))
+
+
 def load_project(folder: Path | str) -> Project:
+    reading = read_project(folder)
+    if reading.faults or not reading.project:
+        raise reading.error()
+    return reading.project
+
+
+def read_project(folder: Path | str) -> Reading:
     path = Path(folder).resolve() / FILE_NAME
     if not path.is_file():
         raise InputError(
@@ -52,17 +84,57 @@ def load_project(folder: Path | str) -> Project:
         raise InputError(f"{FILE_NAME}, line {line}: invalid YAML: {error.problem}.") from None
     except yaml.YAMLError:
         raise InputError(f"{FILE_NAME} is not readable text. Save it as UTF-8.") from None
-    try:
-        config = Config.model_validate(document or {})
-    except ValidationError as error:
-        faults = [(fault["loc"], _explain(fault)) for fault in error.errors()]
-        raise _report(tree, faults) from None
-    if problems := list(config.problems()):
-        raise _report(tree, problems)
-    return Project(path.parent, config)
+    config, faults = _understood(document or {})
+    return Reading(Project(path.parent, config) if config else None, faults, tree)
+
+
+def _understood(document: Any) -> tuple[Config | None, list[Fault]]:
+    """Leaves out unknown keys and faulty entries, and then whatever else has a problem."""
+    faults: list[Fault] = []
+    dropped: set[str] = set()
+    while True:
+        config = None
+        try:
+            config = Config.model_validate(document)
+        except ValidationError as error:
+            errors = error.errors()
+            found: list[Fault] = [(each["loc"], _explain(each)) for each in errors]
+            paths = [
+                each["loc"][: None if each["type"] == "extra_forbidden" else 2] for each in errors
+            ]
+        else:
+            found = list(config.problems())
+            paths = [tuple(path[:2]) for path, _ in found]
+        # What only follows from an entry that was left out is no problem of its own.
+        faults += [
+            (p, text)
+            for p, text in found
+            if not dropped or (len(p) > 1 and not any(e in text for e in dropped))
+        ]
+        if not found:
+            return config, faults
+        for path in paths:
+            if len(path) == 2 and path[0] in ("sources", "metrics", "owners"):
+                dropped.add("needs a source" if path[0] == "sources" else repr(path[1]))
+        if not sum(_remove(document, path) for path in set(paths)):
+            return None, faults
+        dropped.add("\0")
+
+
+def _remove(document: Any, path: Sequence[str | int]) -> bool:
+    if not isinstance(document, dict) or not path or path[0] not in document:
+        return False
+    if len(path) > 1:
+        return _remove(document[path[0]], path[1:])
+    del document[path[0]]
+    return True
 
 
 def _explain(fault: ErrorDetails) -> str:
+    if fault["input"] == TODO and fault["type"] != "extra_forbidden":
+        return "Fill this in." + " Write the date as YYYY-MM-DD." * fault["type"].startswith(
+            "date_"
+        )
     match fault["type"]:
         case "extra_forbidden":
             key = str(fault["loc"][-1])
@@ -82,17 +154,6 @@ def _explain(fault: ErrorDetails) -> str:
         case kind if kind.startswith("date_"):
             return "Write the date as YYYY-MM-DD."
     return fault["msg"] + "."
-
-
-def _report(
-    tree: yaml.Node | None, faults: Iterable[tuple[Sequence[str | int], str]]
-) -> InputError:
-    return InputError(
-        "\n".join(
-            f"{FILE_NAME}, line {_line(tree, path)}, {'.'.join(map(str, path)) or 'top'}: {message}"
-            for path, message in faults
-        )
-    )
 
 
 def _line(node: yaml.Node | None, path: Sequence[str | int]) -> int:

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from measurement.config.base import Days, Name, Settings, as_list
+from measurement.config.base import Days, Name, OneOrMore, Settings
 from measurement.config.roles import as_id
 
-Values = Annotated[list[Name], BeforeValidator(as_list), Field(min_length=1, max_length=1000)]
+Values = Annotated[OneOrMore[Name], Field(min_length=1, max_length=1000)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 # What an event has without any further column of its source.
 OWN_NUMBERS, OWN_IDS = ("value",), ("session_id", "day")

@@ -46,6 +46,7 @@ class Owner(Settings):
 class Config(Settings):
     warehouse: WarehouseSettings = WarehouseSettings()
     timezone: Zone = "UTC"
+    report: Name | None = "report"
     owners: dict[Name, Owner] = {}
     sources: dict[Name, Source] = Field(min_length=1, max_length=100)
     metrics: dict[Name, Metric] = {}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from measurement.config.base import Name, Settings, Waiver, Zone
+from measurement.config.base import Name, OneOrMore, Settings, Waiver, Zone
 from measurement.config.roles import ROLES
 from measurement.errors import suggest
 
@@ -25,6 +25,7 @@ class Source(Settings):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     date_order: Literal["day_first", "month_first"] | None = None
+    micros: OneOrMore[Name] | None = None
     day_starts_at: Annotated[time, Field(le=time(12))] | None = None
     max_missing_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
     max_silent_days: Annotated[int, Field(ge=0)] | None = None
@@ -62,11 +63,24 @@ class Source(Settings):
                 names = " or ".join(map(repr, fillable))
                 allowed = f"only {names}, unless it is mapped," if names else "no column"
                 raise ValueError(f"constants: in the role {self.role}, {allowed} can be constant.")
+        for name in self.micros or ():
+            if role.fields.get(name) != "number":
+                numbers = [field for field, content in role.fields.items() if content == "number"]
+                raise ValueError(
+                    f"micros: {name!r} is no number of this role. {suggest(name, numbers)}"
+                )
         if self.day_starts_at and not role.has_broadcast_days:
             raise ValueError("`day_starts_at` applies only to TV logs. Remove it.")
         if role.time is None and self.max_silent_days is not None:
             raise ValueError(f"The role {self.role} has no times, so remove `max_silent_days`.")
         return self
+
+    @property
+    def in_micros(self) -> list[str]:
+        """The columns that hold millionths, as ad platforms write money."""
+        numbers = (name for name, content in ROLES[self.role].fields.items() if content == "number")
+        named = [name for name in numbers if self.columns.get(name, "").lower().endswith("micros")]
+        return named if self.micros is None else self.micros
 
     @property
     def only_topic(self) -> str | None:

@@ -10,11 +10,13 @@ from measurement.checks import validation
 from measurement.clock import last_whole_day
 from measurement.config.project import Project
 from measurement.errors import InputError, WarehouseError, suggest
+from measurement.faults import describe
 from measurement.pipeline.build import build
 from measurement.pipeline.check import check
 from measurement.pipeline.estimate import estimate
 from measurement.pipeline.outcome import Batch, Outcome
 from measurement.pipeline.publish import publish
+from measurement.report.site import write_report
 from measurement.results.store import Store, now
 from measurement.warehouse import open_warehouse
 from measurement.warehouse.base import Warehouse
@@ -59,7 +61,7 @@ def run(project: Project, batch: Batch) -> list[Outcome]:
 
 
 def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Publishes, alerts, and hands the results to analysts."""
+    """Publishes, alerts, hands the results to analysts, and writes the report."""
     try:
         published = publish(warehouse, batch, outcomes)
     except WarehouseError as error:
@@ -71,4 +73,14 @@ def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) ->
             alert(warehouse, batch.as_of)
     finally:
         Store(warehouse).share()
+    if warehouse.project.config.report and not batch.is_backfill:
+        _report(warehouse, batch)
     return published
+
+
+def _report(warehouse: Warehouse, batch: Batch) -> None:
+    """The results stand whatever becomes of their report."""
+    try:
+        progress.say(f"Report: {write_report(warehouse, batch.studies)}")
+    except Exception as error:
+        progress.warn(f"The report was not written. {describe(error, warehouse.project)}")

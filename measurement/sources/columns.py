@@ -49,7 +49,7 @@ def match_columns(
     wanted: Sequence[Wanted], headers: Sequence[str], where: str
 ) -> dict[Wanted, int]:
     """The place among `headers` of each wanted column that is there."""
-    found = {}
+    found, lacks = {}, []
     for each in wanted:
         exact = [place for place, header in enumerate(headers) if header == each.header]
         loose = [place for place, h in enumerate(headers) if loosely(h) == loosely(each.header)]
@@ -59,8 +59,10 @@ def match_columns(
         if places:
             found[each] = places[0]
         elif each.required:
-            raise InputError(
+            lacks.append(
                 f"{where} has no column {each.header!r}. {suggest(each.header, headers)} "
                 f"Name the right one with `columns: {{{each.name}: ...}}`."
             )
+    if lacks:
+        raise InputError(" ".join(lacks))
     return found

@@ -58,7 +58,7 @@ def converted(
             parts.append(part := cache / f"{digest(stamp)}.parquet")
             if headers and part.exists() and not afresh:
                 continue
-            with _explained(file, source.encoding):
+            with explained(file, source.encoding):
                 conversion = Conversion(engine, file, source, wanted)
                 headers = headers or conversion.headers
                 if afresh or not part.exists():
@@ -78,7 +78,7 @@ def converted(
 
 
 @contextmanager
-def _explained(file: Path, encoding: str) -> Iterator[None]:
+def explained(file: Path, encoding: str) -> Iterator[None]:
     try:
         yield
     except InputError:

@@ -16,7 +16,10 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
     attributes: dict[str, dict[str, bool]] = {role: {} for role in ROLES}
     for name, binding in bindings.found.items():
         source = config.sources[name]
-        columns = {field: vars(column) for field, column in binding.columns.items()}
+        columns = {
+            field: vars(column) | {"in_micros": field in source.in_micros}
+            for field, column in binding.columns.items()
+        }
         for field, value in source.constants.items():
             columns[field] = {"sql": warehouse.literal(value), "storage": "text"}
         for field, column in binding.columns.items():

@@ -16,6 +16,7 @@ from measurement.sources.bindings import Binding, Bindings
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
 from measurement.studies.details import Findings
+from measurement.studies.drafts import Drafts, Seen
 from measurement.studies.findings import Diagnostic, Exclusion, Verdict
 from measurement.studies.simulation import Simulation
 from measurement.studies.spec import StudySpec
@@ -142,6 +143,8 @@ class Kind(Generic[Inputs]):
     gather: Callable[[Study, Warehouse, dict[str, Profile]], Gathered[Inputs]]
     # Writes raw logs into a folder, ending on the given day.
     simulate: Callable[[Path, date], Simulation]
+    # The studies that `measure init` proposes for some sources.
+    draft: Callable[[Seen], Drafts]
     # Placebos and planted effects on the study's own data, for `measure calibrate`.
     calibrate: Callable[[Bench], Iterable[Rehearsal]]
     # Tables for `measure plan`, by title.

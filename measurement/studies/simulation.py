@@ -1,7 +1,7 @@
 """What a kind's simulator returns, and how it writes its logs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ class Simulation:
 
     settings: dict[str, dict[str, Any]]
     truth: dict[tuple[str, ...], float]
+    # Studies of the same logs that a check must block, for the demo.
+    broken: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def save_logs(

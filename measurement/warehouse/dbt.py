@@ -35,12 +35,8 @@ def build_marts(
 ) -> None:
     """Runs the kinds' models and tests. `meanwhile` uses the time that would go on waiting."""
     folder = warehouse.project.work_folder / "dbt"
-    folder.mkdir(exist_ok=True)
     environment = _write_profile(folder, warehouse.dbt_target() | {"schema": warehouse.marts})
-    arguments = ["build", "--fail-fast", "--project-dir", str(DBT_PROJECT)]
-    arguments += ["--profiles-dir", str(folder), "--log-path", str(folder / "logs")]
-    arguments += ["--target-path", str(folder / "target"), "--log-level", "none"]
-    arguments += ["--no-send-anonymous-usage-stats", "--no-version-check", "--no-write-json"]
+    arguments = ["build", "--fail-fast", "--no-write-json", *_common(folder)]
     arguments += ["--select", "+source_days", *(f"+studies.{kind}" for kind in kinds)]
     arguments += ["--full-refresh"] if full_refresh else []
     warehouse.before_dbt()
@@ -57,9 +53,28 @@ def build_marts(
         raise WarehouseError(f"dbt failed: {failure} The log is {folder / 'logs' / 'dbt.log'}.")
 
 
+def document(folder: Path) -> Path:
+    """dbt's own page of the models and their lineage. It reads no warehouse."""
+    environment = _write_profile(folder, {"type": "duckdb", "schema": "marts"})
+    for command in ("parse", "docs generate --static --no-compile --empty-catalog"):
+        if failure := _invoke_apart(
+            [*command.split(), *_common(folder)], environment, lambda model: None
+        ):
+            raise WarehouseError(f"dbt failed: {failure}")
+    return folder / "target" / "static_index.html"
+
+
+def _common(folder: Path) -> list[str]:
+    paths = {"project-dir": DBT_PROJECT, "profiles-dir": folder}
+    paths |= {"log-path": folder / "logs", "target-path": folder / "target"}
+    quiet = ["--log-level=none", "--no-send-anonymous-usage-stats", "--no-version-check"]
+    return [*(f"--{name}={path}" for name, path in paths.items()), *quiet]
+
+
 def _write_profile(folder: Path, target: dict[str, Any]) -> dict[str, str]:
     """Text goes by way of the environment, so that it is neither stored nor read as Jinja."""
     environment = {}
+    folder.mkdir(exist_ok=True)
 
     def indirect(key: str, value: Any) -> Any:
         if isinstance(value, dict):

@@ -94,6 +94,9 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    draft=lambda seen: seen.studies(
+        "pairs", "experiment_id", "advertisers", **seen.dated(), control=seen.control("pairs")
+    ),
     calibrate=calibrate,
     forecast=forecast,
 )

@@ -19,10 +19,13 @@ from measurement.studies.auction_tuning.values import REPLAY, Replayer, Values
 from measurement.studies.auction_tuning.weights import VALUE, diagnostic
 from measurement.studies.auctions import FEWEST_CLICKS, Log, Shown, faithfulness
 from measurement.studies.details import Findings
+from measurement.studies.drafts import TODO
 from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Diagnostic, Verdict
 from measurement.studies.kind import Gathered, Kind, Plan, Study
 from measurement.warehouse.base import Warehouse
+
+_TO_FILL = ("start", "end", "slots", "reserve", "lambda_user", "lambda_advertiser")
 
 
 def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
@@ -97,6 +100,7 @@ KIND: Kind[Findings] = Kind(
     gather=gather,
     estimate=estimate,
     simulate=simulate,
+    draft=lambda seen: seen.studies("auctions", "", "tuning", **dict.fromkeys(_TO_FILL, TODO)),
     calibrate=calibrate,
     is_leading=lambda treatment: not treatment.startswith("user="),
 )

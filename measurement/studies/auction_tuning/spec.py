@@ -4,9 +4,9 @@ from datetime import date
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from measurement.config.base import Day, as_list
+from measurement.config.base import Day, OneOrMore
 from measurement.studies.amounts import Amount
 from measurement.studies.findings import ALL
 from measurement.studies.market import Market
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 METRICS = ["revenue", "user_satisfaction", "advertiser_satisfaction"]
 MOST_SETTINGS = 1000
-Lambdas = Annotated[list[float], BeforeValidator(as_list), Field(min_length=1)]
+Lambdas = Annotated[OneOrMore[float], Field(min_length=1)]
 
 
 class Spec(StudySpec, Market):

@@ -107,6 +107,13 @@ KIND = Kind(
     gather=gather,
     estimate=conclude,
     simulate=simulate,
+    draft=lambda seen: seen.studies(
+        "assignments",
+        "experiment_id",
+        "test",
+        control=seen.control("assignments"),
+        metrics=seen.outcomes,
+    ),
     calibrate=calibrate,
     forecast=forecast,
     options=("days", "arrival"),

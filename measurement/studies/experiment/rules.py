@@ -1,16 +1,14 @@
 """What each metric counts for in the decision."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator
-
-from measurement.config.base import Name, Settings, as_list
+from measurement.config.base import Name, OneOrMore, Settings
 from measurement.errors import suggest
 from measurement.studies.amounts import Amount
 
 Role = Literal["primary", "secondary", "guardrail"]
-Names = Annotated[list[Name], BeforeValidator(as_list)]
+Names = OneOrMore[Name]
 
 
 class Rules(Settings):

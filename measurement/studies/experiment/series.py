@@ -6,6 +6,7 @@ the same for the few that had some, plus what those few really did.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from measurement.clock import DAY, day_number
 from measurement.stats.cells import Cells
@@ -20,7 +21,7 @@ from measurement.studies.kind import Study
 from measurement.studies.spec import Period
 
 MOST_DAYS = 366
-_STEP, _COHORT = "step", "cohort_day"
+_AXIS, _STEP, _COHORT = "axis", "step", "cohort_day"
 
 
 @dataclass(frozen=True)
@@ -66,40 +67,47 @@ def read_series(
         for columns in (zeros, daily)
     )
     by_cohort = [] if units.cluster else units.cells(idle, [*layout.keys, _COHORT])
-    for axis in (each for each in _axes(study, enrolled) if each.cohorts):
-        rows = _unit_days(study, units, axis, totals)
-        by_step = rows.cells(busy + idle * (not units.cluster), [*layout.keys, _STEP])
-        for place, design in enumerate(designs):
-            days = {}
-            for step, (first, last) in axis.cohorts.items():
-                cells = by_step[place].where(_STEP, step)
-                if by_cohort:
-                    cohorts = by_cohort[place].keys[_COHORT]
-                    present = by_cohort[place][(first <= cohorts) & (cohorts <= last)]
-                    unmoved = -by_step[len(designs) + place].where(_STEP, step)
-                    cells = Cells.joined([present, unmoved, cells], layout.keys)
-                days[str(step)] = layout.arms_of(cells, None)
-            yield Daily(axis.quantity, Summary(design, days), axis.origin)
+    axes = [each for each in _axes(study, enrolled) if each.cohorts]
+    if not axes:
+        return
+    rows = _unit_days(study, units, axes, totals)
+    by_step = rows.cells(busy + idle * (not units.cluster), [*layout.keys, _AXIS, _STEP])
+    for (number, axis), (place, design) in product(enumerate(axes), enumerate(designs)):
+        days = {}
+        for step, (first, last) in axis.cohorts.items():
+            cells = by_step[place].where(_AXIS, number).where(_STEP, step)
+            if by_cohort:
+                cohorts = by_cohort[place].keys[_COHORT]
+                present = by_cohort[place][(first <= cohorts) & (cohorts <= last)]
+                unmoved = -by_step[len(designs) + place].where(_AXIS, number).where(_STEP, step)
+                cells = Cells.joined([present, unmoved, cells], layout.keys)
+            days[str(step)] = layout.arms_of(cells, None)
+        yield Daily(axis.quantity, Summary(design, days), axis.origin)
 
 
 def _unit_days(
-    study: Study, units: WarehouseUnits, axis: _Axis, totals: Sequence[Total]
+    study: Study, units: WarehouseUnits, axes: Sequence[_Axis], totals: Sequence[Total]
 ) -> WarehouseUnits:
     """One row for each unit and day with events. A cluster's sums need the other days too."""
     sums = "".join(f", {total.sql} as daily_{total.name}" for total in totals)
     named = "".join(f", days.daily_{total.name}" for total in totals)
-    steps = ", ".join(f"({step}, {a}, {b})" for step, (a, b) in axis.cohorts.items())
-    steps = f"(values {steps}) as steps ({_STEP}, first_cohort, last_cohort)"
-    days = f"""(
-        select unit_id, {axis.step} as {_STEP}{sums} from {units.warehouse.marts}.unit_events
-        where study_key = {study.key} and phase > 0 group by 1, 2
-    ) as days"""
-    same_unit, same_step = "days.unit_id = units.unit_id", f"days.{_STEP} = steps.{_STEP}"
-    joins = f"inner join {days} on {same_unit} inner join {steps} on {same_step}"
+    listed = (
+        f"({n}, {step}, {a}, {b})" for n, e in enumerate(axes) for step, (a, b) in e.cohorts.items()
+    )
+    steps = f"(values {', '.join(listed)}) as steps ({_AXIS}, {_STEP}, first_cohort, last_cohort)"
+    days = " union all ".join(
+        f"""select unit_id, {axis.step} as {_STEP}, {number} as {_AXIS}{sums}
+        from {units.warehouse.marts}.unit_events
+        where study_key = {study.key} and phase > 0 group by 1, 2"""
+        for number, axis in enumerate(axes)
+    )
+    same_unit = "days.unit_id = units.unit_id"
+    same_step = f"days.{_STEP} = steps.{_STEP} and days.{_AXIS} = steps.{_AXIS}"
+    joins = f"inner join ({days}) as days on {same_unit} inner join {steps} on {same_step}"
     if units.cluster:
-        joins = f"cross join {steps} left join {days} on {same_unit} and {same_step}"
+        joins = f"cross join {steps} left join ({days}) as days on {same_unit} and {same_step}"
     return replace(
         units,
-        select=f"""select units.*, steps.{_STEP}{named} from {units.rows} {joins}
+        select=f"""select units.*, steps.{_AXIS}, steps.{_STEP}{named} from {units.rows} {joins}
         where units.{_COHORT} between first_cohort and last_cohort""",
     )

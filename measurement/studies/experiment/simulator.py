@@ -145,11 +145,8 @@ def simulate(folder: Path, last_day: date) -> Simulation:
     end = last_day - timedelta(WINDOW_DAYS)
     start = end - timedelta(ENROLMENT_DAYS - 1)
     sources = save_logs(folder, logs(drawn, start, rng), {"users": "units"})
-    study = {
-        "kind": "experiment",
-        "start": start,
-        "end": end,
-        "control": "old",
+    dates = {"kind": "experiment", "start": start, "end": end, "control": "old"}
+    study = dates | {
         "metrics": ["revenue", "success_rate", "session_success"],
         "primary": ["revenue"],
         "guardrails": ["session_success"],
@@ -163,4 +160,5 @@ def simulate(folder: Path, last_day: date) -> Simulation:
     return Simulation(
         {"sources": sources, "metrics": METRICS, "studies": {"instant_answer": study}},
         {("instant_answer", *key): float(value) for key, value in drawn.truth().items()},
+        {"broken_split": dates | {"metrics": ["revenue"], "allocation": {"old": 55, "new": 45}}},
     )

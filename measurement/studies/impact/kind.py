@@ -7,6 +7,7 @@ from measurement.config.project import key_of
 from measurement.sources.profiles import Profile
 from measurement.stats.structural import Structure
 from measurement.studies.details import Findings
+from measurement.studies.drafts import TODO
 from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Diagnostic, Estimate, Exclusion
 from measurement.studies.impact.analysis import analyse
@@ -114,6 +115,7 @@ KIND: Kind[Findings] = Kind(
     plan=lambda studies, warehouse: Plan({}, {}),
     gather=gather,
     simulate=simulate,
+    draft=lambda seen: seen.studies("series", "", "launch", target=TODO, start=TODO),
     calibrate=calibrate,
     forecast=forecast,
     options=("days",),

@@ -3,9 +3,9 @@
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from measurement.config.base import Name, as_list
+from measurement.config.base import Name, OneOrMore
 from measurement.studies.findings import ALL
 from measurement.studies.spec import Campaign, Needs, Period, StudySpec, require_order
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from measurement.config.project import Config
 
 PLACEBOS, MOST_CONTROLS, MOST_TARGETS = 6, 500, 50_000
-Patterns = Annotated[list[Name], BeforeValidator(as_list), Field(max_length=MOST_TARGETS)]
+Patterns = Annotated[OneOrMore[Name], Field(max_length=MOST_TARGETS)]
 
 
 class Spec(StudySpec, Campaign):

@@ -73,6 +73,7 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    draft=lambda seen: seen.studies("bids", "campaign_id", "ads", **seen.dated()),
     calibrate=calibrate,
     forecast=forecast,
     options=("days", "holdout"),

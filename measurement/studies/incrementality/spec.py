@@ -5,9 +5,9 @@ from datetime import date, timedelta
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from measurement.config.base import Name, Settings, as_list
+from measurement.config.base import Name, OneOrMore, Settings
 from measurement.studies.spec import Campaign, EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
@@ -27,8 +27,7 @@ class Spec(EventsSpec, Campaign):
     window_days: Annotated[int, Field(ge=0, le=366)] = 0
     randomised_by: Literal["bid", "unit"] = "bid"
     kernel_hours: Annotated[
-        list[Hours],
-        BeforeValidator(as_list),
+        OneOrMore[Hours],
         Field(min_length=1, max_length=6),
     ] = [2, 12, 48]
     kernel_shape: Annotated[float, Field(ge=1, le=10)] = 1

@@ -8,6 +8,7 @@ from measurement.clock import day_number
 from measurement.config.project import key_of
 from measurement.sources.profiles import Profile
 from measurement.studies.details import Findings
+from measurement.studies.drafts import TODO
 from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Diagnostic, Exclusion
 from measurement.studies.kind import Gathered, Kind, Plan, Study
@@ -104,5 +105,13 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    draft=lambda seen: seen.studies(
+        "traffic",
+        "",
+        "kpi",
+        reference=[TODO] * 2,
+        analysis=[TODO] * 2,
+        supply=seen.others.get("traffic") or TODO,
+    ),
     calibrate=calibrate,
 )

@@ -3,9 +3,9 @@
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from measurement.config.base import Day, Name, Settings, as_list
+from measurement.config.base import Day, Name, OneOrMore, Settings
 from measurement.studies.findings import ALL
 from measurement.studies.spec import Needs, Period, StudySpec
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from measurement.config.project import Config
 
 MOST_FEATURES, MOST_DAYS = 20, 400
-Features = Annotated[list[Name], BeforeValidator(as_list)]
+Features = OneOrMore[Name]
 
 
 class Rolling(Settings):

@@ -7,6 +7,7 @@ from measurement.errors import InputError
 from measurement.sources.profiles import Profile
 from measurement.stats.intervals import Looks
 from measurement.studies.details import Detail, Findings
+from measurement.studies.drafts import TODO
 from measurement.studies.feeds import Feeds
 from measurement.studies.findings import ALL, Estimate
 from measurement.studies.kind import Gathered, Kind, Names, Study
@@ -113,5 +114,6 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
+    draft=lambda seen: seen.studies("tv_spots", "campaign_id", "tv", **seen.dated(), universe=TODO),
     calibrate=calibrate,
 )

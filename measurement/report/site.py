@@ -1,0 +1,172 @@
+"""Writes the overview, and a page for each study."""
+
+import re
+from base64 import b64encode
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from measurement.commands.display import headline_cells, number
+from measurement.config.project import Project, digest
+from measurement.errors import InputError
+from measurement.report.published import Published
+from measurement.results.rows import Row
+from measurement.results.views import latest_runs
+from measurement.studies import load_kind
+from measurement.version import code_version
+from measurement.warehouse.base import Warehouse
+
+LINEAGE, DATA_DOCS = "lineage.html", "data-docs"
+_MARK, _ROWS_SHOWN = ".written-by-measure", 200
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    found = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    found.filters["number"] = number
+    return found
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    kind: str
+    owner: str | None
+    results: Published | None
+    # The latest run, if it brought no results.
+    setback: Row | None
+
+    @property
+    def file(self) -> str:
+        plain = re.sub(r"[^a-z0-9_]+", "-", self.name.lower()).strip("-")
+        return f"{plain[:60] or 'study'}-{digest(self.name)[:6]}.html"
+
+    @property
+    def evidence(self) -> str:
+        return load_kind(self.kind).evidence
+
+    @property
+    def status(self) -> str:
+        if self.setback or not self.results:
+            return str(self.setback["status"]) if self.setback else "not run"
+        doubted = any(row["status"] == "warning" for row in self.results.standing())
+        status: str = self.results.run["status"]
+        return "warning" if doubted and status == "published" else status
+
+    @property
+    def _drawing(self) -> Any:
+        return import_module(f"measurement.studies.{self.kind}.page")
+
+    @cached_property
+    def finding(self) -> str:
+        if not self.results:
+            return str(self.setback["reason"]) if self.setback else "It has not been run yet."
+        if self.results.standing():
+            return str(self._drawing.finding(self.results))
+        opening = {"immature": "It is too early to tell.", "error": "It ended in an error."}
+        status, reason = self.results.run["status"], self.results.run["reason"] or ""
+        first = re.split(r"(?<=\.) (?=\w+ failed: )", reason)[0]
+        return f"{opening.get(status, 'The result is withheld.')} {first}"
+
+    def content(self) -> dict[str, Any]:
+        if not (results := self.results):
+            return {"charts": [], "columns": [], "rows": [], "more": 0, "checks": []}
+        charts = (
+            [each for each in self._drawing.charts(results) if each.rows]
+            if results.standing()
+            else []
+        )
+        shown = results.headlines[:_ROWS_SHOWN]
+        lines = [headline_cells(row) | {"reason": row["reason"] or ""} for row in shown]
+        checks = results.rows(
+            "checks", "case when status = 'passed' then 1 else 0 end, suite, check_name, subject"
+        )
+        return {
+            # As an image, a chart can run no script and cannot clash with the page's styles.
+            "charts": [(each, b64encode(each.svg().encode()).decode()) for each in charts],
+            "columns": [
+                name
+                for name in (lines or [{}])[0]
+                if name != "reason" and any(e[name] for e in lines)
+            ],
+            "rows": lines,
+            "more": len(results.headlines) - len(shown),
+            "checks": checks,
+        }
+
+
+def report_folder(project: Project) -> Path:
+    folder = project.folder / (project.config.report or "report")
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / _MARK).exists():
+        raise InputError(f"{folder} holds other files. Choose another folder with `report:`.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
+    return folder
+
+
+def _pages(warehouse: Warehouse) -> list[Page]:
+    def latest(condition: str) -> dict[str, Row]:
+        rows = warehouse.read_only(latest_runs(warehouse.results, condition)).records()
+        return {row["study"]: row for row in rows}
+
+    shown, tried, pages = latest("computed_by is not null"), latest("true"), []
+    for name, spec in warehouse.project.config.studies.items():
+        run, last = shown.get(name), tried.get(name)
+        kind = load_kind(run["kind"] if run else spec.kind)
+        results = Published(warehouse, run, kind.placeholder[0], kind.is_leading) if run else None
+        setback = last if last and not last["computed_by"] else None
+        pages.append(Page(name, run["kind"] if run else spec.kind, spec.owner, results, setback))
+    return pages
+
+
+def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -> Path:
+    """Pages of studies that have not `changed` are kept, if this code wrote them."""
+    folder, pages = report_folder(warehouse.project), _pages(warehouse)
+    has_references = (folder / LINEAGE).exists()
+    stamp = f"{code_version()} {has_references}"
+    is_current = (folder / _MARK).read_text() == stamp
+    (folder / "studies").mkdir(exist_ok=True)
+
+    def write(path: str, template: str, **values: Any) -> None:
+        root = "../" * path.count("/")
+        text = (
+            _templates()
+            .get_template(template)
+            .render(root=root, has_references=has_references, **values)
+        )
+        (draft := folder / ".draft").write_text(text, "utf-8")
+        draft.replace(folder / path)
+
+    for page in pages:
+        path = f"studies/{page.file}"
+        if (
+            changed is None
+            or page.name in changed
+            or not is_current
+            or not (folder / path).exists()
+        ):
+            write(path, "study.html", page=page, **page.content())
+    for stale in set((folder / "studies").glob("*.html")) - {
+        folder / "studies" / p.file for p in pages
+    }:
+        stale.unlink()
+    alerts = warehouse.read_only(
+        f"select * from {warehouse.results}.alerts order by raised_at"
+    ).records()
+    last = {(row["scope"], row["name"], row["owner"]): row for row in alerts}
+    write(
+        "index.html",
+        "index.html",
+        pages=pages,
+        alerts=[r for r in last.values() if r["event"] == "opened"],
+    )
+    (folder / _MARK).write_text(stamp)
+    return folder / "index.html"
