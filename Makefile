@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --frozen --all-extras --python $(PYTHON)
 
-.PHONY: demo test lint benchmark calibration
+.PHONY: demo test lint tables benchmark calibration
 
 demo: $(UV)
 	$(UV) run --frozen --no-dev --python $(PYTHON) measure demo
@@ -16,6 +16,9 @@ lint: $(UV)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+tables: $(UV)
+	$(RUN) python tests/table_reference.py > docs/tables.md
 
 benchmark: $(UV)
 	$(RUN) python benchmarks/readout.py
@@ -31,6 +34,8 @@ benchmark: $(UV)
 	$(RUN) python benchmarks/impact.py
 	$(RUN) python benchmarks/series.py
 	$(RUN) python benchmarks/kpi_change.py
+	$(RUN) python benchmarks/auctions.py
+	$(RUN) python benchmarks/forest.py
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py
@@ -40,6 +45,7 @@ calibration: $(UV)
 	$(RUN) python benchmarks/calibration_incrementality.py
 	$(RUN) python benchmarks/calibration_impact.py
 	$(RUN) python benchmarks/calibration_kpi_change.py
+	$(RUN) python benchmarks/calibration_marketplace.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

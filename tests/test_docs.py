@@ -1,20 +1,30 @@
 """The manual's examples run."""
 
 import re
+import shlex
+import subprocess
 from importlib import import_module
 
 import feeds
+import jsonschema
 import pytest
-from support import ROOT, SERVERS
+import table_reference
+import yaml
+from support import MEASURE, ROOT, SERVERS
 
 from measurement.checks.suites import load_suite
 from measurement.config.loading import load_project
+from measurement.config.metrics import Metric
 from measurement.config.roles import ROLES
+from measurement.config.schema import json_schema
 from measurement.config.sources import Source
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS
 from measurement.studies.spec import Campaign
 from measurement.warehouse import open_warehouse
+
+# These are shown in whole examples.
+FORMS = ("event", "aggregate", "of", "missing", "ratio", "per_unit")
 
 
 def text(page):
@@ -41,6 +51,11 @@ def test_the_dataframe_example(capsys, kind):
 def test_the_configuration_example(tmp_path, kind):
     page = "configuration" if kind == "experiment" else kind
     (tmp_path / "measurement.yml").write_text(examples(page, "yaml")[0])
+    written = yaml.safe_load(re.sub(r"(\d{4}-\d\d-\d\d)", r"'\1'", examples(page, "yaml")[0]))
+    jsonschema.validate(written, json_schema())
+    next(iter(written["studies"].values()))["strat"] = 1
+    with pytest.raises(jsonschema.ValidationError, match="strat"):
+        jsonschema.validate(written, json_schema())
     assert {each.kind for each in load_project(tmp_path).config.studies.values()} == {kind}
 
 
@@ -53,8 +68,38 @@ def test_the_queries(new_shop, engine):
             assert warehouse.read_only(sql.replace("results.", f"{warehouse.results}.")).rows
 
 
+def test_the_list_of_tables_is_current():
+    assert text("tables") == table_reference.page(), "Run `make tables`."
+
+
+def test_the_tutorial(shop, monkeypatch):
+    monkeypatch.chdir(shop.folder)
+    exec(examples("tutorial", "python")[0], {})
+    printed = ""
+    for line in "".join(examples("tutorial", "sh")).splitlines():
+        done = subprocess.run([*MEASURE, *shlex.split(line)[1:]], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        printed += done.stdout
+        if "init" in line:
+            file = shop.folder / "measurement.yml"
+            file.write_text(file.read_text().split("studies:")[0] + examples("tutorial", "yaml")[0])
+    assert "Decision on new: ship" in printed
+    assert "the decision is to ship" in (shop.folder / "report/index.html").read_text()
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            titles = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+            known = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles]
+            assert not anchor or anchor in known, (page.name, anchor)
+
+
 def test_every_setting_and_check_is_described():
     names = [(name, "configuration") for name in Source.model_fields]
+    names += [(name, "configuration") for name in Metric.model_fields if name not in FORMS]
     names += [(role, "configuration") for role in ROLES]
     for kind in KINDS:
         settings = import_module(f"measurement.studies.{kind}.spec").Spec.model_fields

@@ -25,6 +25,7 @@ _STYLE = {
         "orient": "top",
         "title": None,
         "labelFontSize": 12,
+        "symbolOpacity": 1,
         "columns": 3,
         "labelLimit": 130,
     },

@@ -62,6 +62,10 @@ class Page:
         return "warning" if doubted and status == "published" else status
 
     @property
+    def is_fine(self) -> bool:
+        return self.status in ("published", "warning", "immature", "not run")
+
+    @property
     def _drawing(self) -> Any:
         return import_module(f"measurement.studies.{self.kind}.page")
 

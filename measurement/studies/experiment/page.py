@@ -1,6 +1,8 @@
 """An experiment in the report."""
 
+import re
 from collections.abc import Iterator
+from math import inf
 
 from measurement.report.charts import Chart, amount, bars, day, effect_row, intervals, lines, rule
 from measurement.report.published import Published, interval, is_clear
@@ -34,6 +36,16 @@ def finding(results: Published) -> str:
     return f"The arm “{arm}” {found} {size}{decision}."
 
 
+def _natural_order(row: Row) -> tuple[str, float]:
+    """Bands of a number go from low to high, which their names do not."""
+    attribute, _, label = row["segment"].rpartition("=")
+    lowest = re.match(r"-?[\d.]*\d(e[-+]\d+)?(?= to | or more|$)", label)
+    is_plain = lowest and lowest[0].count(".") < 2
+    return attribute, float(lowest[0]) if lowest and is_plain else -inf if label.startswith(
+        "under "
+    ) else inf
+
+
 def charts(results: Published) -> Iterator[Chart]:
     standing = results.standing()
     has_arms = len({row["treatment"] for row in standing}) > 1
@@ -62,6 +74,8 @@ def charts(results: Published) -> Iterator[Chart]:
     caption = "The share of the unadjusted variance that each method removes."
     yield bars("Variance reduction", caption, reductions, "Variance removed", "%")
     history = results.rows("estimate_history", "as_of desc", segment=ALL, estimand=results.estimand)
+    runs = results.rows("runs", "as_of, finished_at")
+    latest = set({run["as_of"]: run["run_id"] for run in runs if run["computed_by"]}.values())
     series = results.rows("series", "day")
     for metric in results.drawn:
         for quantity, (title, caption) in _DAILY.items():
@@ -83,25 +97,24 @@ def charts(results: Published) -> Iterator[Chart]:
                 amount("value", "Effect"),
                 rule("y", 0),
             )
-        runs = {
-            (row["treatment"], row["as_of"]): effect_row("", row)
-            | {"group": row["treatment"], "date": row["as_of"]}
+        days = [
+            effect_row("", row) | {"group": row["treatment"], "date": row["as_of"]}
             for row in history
-            if row["metric"] == metric and row["is_headline"] and row["estimate"] is not None
-        }
-        if len({as_of for _, as_of in runs}) > 1:
+            if row["metric"] == metric and row["is_headline"] and row["run_id"] in latest
+        ]
+        if len({row["date"] for row in days if row["value"] is not None}) > 1:
             caption = "The headline and its interval, as each day's run gave them."
             yield lines(
                 f"{metric}: over time",
                 caption,
-                list(runs.values()),
+                days,
                 day("date"),
                 amount("value", "Effect"),
                 rule("y", 0),
             )
         segments = [
             effect_row(label(row, "segment"), row)
-            for row in whole
+            for row in sorted(whole, key=_natural_order)
             if row["metric"] == metric and row["is_headline"] and row["segment"] != ALL
         ]
         yield intervals(
