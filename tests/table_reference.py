@@ -3,13 +3,13 @@
 from measurement.results.views import views
 
 SHARED = ("study", "as_of", "run_id")
-OPENING = """# Tables
-
-Every view in the schema `results`, with its columns. [Results](results.md) says which run each shows. Each
-`*_history` view has the columns of the view that it is named after. Every view also has
-`study`, `as_of` (the last whole day included) and `run_id`, which joins to `runs`. But `alerts` has neither
-`study` nor `run_id`, and `calibrations` has no `run_id`.
-"""
+OPENING = (
+    "# Tables\n\n"
+    "Every view in the schema `results`. [Results](results.md) says which run each shows.\n"
+    "A `*_history` view has the columns of the view that it is named after. Beside those below,\n"
+    "every view has `study`, `as_of` (the last whole day included) and `run_id`, which joins to\n"
+    "`runs`. But `alerts` has neither `study` nor `run_id`, and `calibrations` has no `run_id`.\n"
+)
 
 
 def page():

@@ -6,12 +6,17 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from datetime import date
 
 import feeds
 import numpy as np
 import pytest
 from support import MEASURE, SERVERS, assert_same_estimates, pick
 
+from measurement.pipeline.runner import conclude, new_batch
+from measurement.studies.details import Export
+from measurement.studies.incrementality.spec import Spec as Ads
 from measurement.warehouse import open_warehouse
 
 KILLS_ON_EACH_ENGINE = 25
@@ -127,3 +132,19 @@ for _ in range(2):
         assert shop.run("2026-03-09") == 0
         assert_same_estimates(shop.read("estimates"), expected["2026-03-09"])
         assert reader.communicate()[0] == "2026-03-08\n"
+
+
+def test_a_fault_in_one_study_s_export_leaves_the_others_published(shop):
+    project = feeds.stock(shop).project
+    shop.run("2026-03-15")
+    batch, sound = new_batch(project, date(2026, 3, 16)), shop.outcomes["checkout"]
+    project.config.studies["ads"] = Ads(
+        kind="incrementality", start="2026-03-01", metrics=["orders"]
+    )
+    broken = replace(
+        sound, study="ads", exports=[Export("attribution_shares", "nonsense", "", ["orders"])]
+    )
+    with open_warehouse(project) as warehouse:
+        published = conclude(warehouse, batch, [broken, sound])
+    assert [each.status for each in published] == ["failed", "published"]
+    assert set(shop.read("estimates").as_of) == {date(2026, 3, 16)}

@@ -105,9 +105,10 @@ def test_an_older_schema_is_upgraded_whole_and_a_newer_one_refused(new_shop, eng
 
 
 @on_servers
-def test_every_kind_s_tables_of_schema_version_2_open_whole(new_shop, engine):
+@pytest.mark.parametrize("version", [2, 3])
+def test_every_kind_s_tables_of_a_schema_version_open_whole(new_shop, engine, version):
     shop = feeds.stock(new_shop(engine))
-    stored = Path(__file__).with_name("stored_version_2.sql").read_text()
+    stored = Path(__file__).with_name(f"stored_version_{version}.sql").read_text()
     shop.execute(stored.replace("results_store", open_warehouse(shop.project).store))
     assert shop.run("2026-03-17") == 0
     for name, rows in re.findall(r"insert into results_store.(\w+) values\n(.*?);\n", stored, re.S):

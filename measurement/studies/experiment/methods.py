@@ -197,7 +197,9 @@ def _apply(method: Method, comparison: Comparison, inputs: Inputs, looks: Looks)
     pooled = sample.pooled_variance(effect)
     if pooled > variance and _may_understate_variance(method, signal, adjustment):
         # Halfway covers best in simulation, unless the small arm has missed the tail altogether.
-        variance = sqrt(variance * pooled) if variance > pooled / 5 else pooled
+        # A ramp's smallest stage often has.
+        is_halfway = variance > pooled / 5 and not sample.sides[CONTROL].borrowed
+        variance = sqrt(variance * pooled) if is_halfway else pooled
         notes.append("The smaller arm may lack extreme units, so the interval pools the arms.")
     joint = sample.arms.covariances([effect, baseline]).sum(axis=0)
     spread = Noise(variance, freedom, looks, float(joint[1, 1]), float(joint[0, 1]))
@@ -221,7 +223,8 @@ def _may_understate_variance(method: Method, signal: Level, adjustment: Adjustme
         return False
     fitted = (level for name, level in method.covariates.items() if name not in dropped)
     thin = any(sample.active(level).min() < FEW_ACTIVE_UNITS for level in fitted)
-    return thin or abs(sample.skewness(signal)) > SKEWED
+    is_ramped = sample.sides[CONTROL].borrowed is not None
+    return thin or is_ramped or abs(sample.skewness(signal)) > SKEWED
 
 
 def _rare_covariates(method: Method) -> list[str]:

@@ -1,0 +1,72 @@
+"""The report, in a real browser. The demo's pages are opened by tests/test_wheel.py."""
+
+import shutil
+
+import feeds
+import numpy as np
+import pytest
+from browser import assert_sound, visit
+from support import SERVERS
+
+ODD = """<img src=x onerror="document.title='run'"> {{ 7*7 }} it's "odd" </script>"""
+FORMULA = "=1+1"
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_names_stay_text_and_a_withheld_result_shows_no_number(new_shop, engine):
+    shop = feeds.stock(new_shop(engine))
+    del shop.settings["report"]
+    log = feeds.assignments().replace({"new": ODD})
+    shop.source("log", "assignments", log)
+    shop.source(
+        "users", "units", log[["unit_id"]].assign(group=np.resize([ODD, FORMULA], len(log)))
+    )
+    shop.settings["metrics"][FORMULA] = feeds.METRICS["revenue"]
+    study = shop.settings["studies"].pop("checkout") | {
+        "metrics": [FORMULA],
+        "segments": "group",
+        "owner": ODD,
+    }
+    shop.settings["owners"] = {ODD: {}}
+    shop.settings["studies"] = {
+        f"../{ODD}": study,
+        "broken": study | {"allocation": {"old": 9, ODD: 1}},
+        "early": study | {"start": "2026-04-01", "end": "2026-04-02"},
+    }
+    for day in ("2026-03-12", "2026-03-15"):
+        assert shop.run(day) == 3
+    index, odd, broken, early = pages = sorted(visit(shop.folder / "report"), key=_order)
+    assert_sound(pages)
+    assert all(f"../{ODD}" in page["text"] for page in (index, odd))
+    assert f"{FORMULA}: over time" in odd["text"]
+    assert "49" not in odd["title"]
+    assert "The study broken needs attention" in index["text"]
+    assert "too early to tell" in early["text"]
+    assert ("withheld" in broken["text"], broken["charts"], "interval" in broken["text"]) == (
+        True,
+        0,
+        False,
+    )
+
+
+def _order(page):
+    return (page["title"] != "Studies", page["title"])
+
+
+def test_a_report_follows_the_configuration_and_never_overwrites_other_files(shop):
+    feeds.stock(shop).settings["report"] = "pages"
+    assert "no results yet" in shop.command("report").stderr
+    (own := shop.folder / "pages/index.html").parent.mkdir()
+    own.write_text("mine")
+    assert shop.run("2026-03-15") == 0
+    assert own.read_text() == "mine"
+    shutil.rmtree(own.parent)
+    shop.run("2026-03-15")
+    shop.settings["studies"]["renamed"] = shop.settings["studies"]["checkout"]
+    (shop.folder / "orders.csv").write_text("no,such,columns\n")
+    assert shop.run("2026-03-16", "checkout") == 2
+    assert "so this is from before" in own.read_text()
+    assert "has not been run yet" in own.read_text()
+    del shop.settings["studies"]["checkout"]
+    shop.run("2026-03-16")
+    assert [page.name[:7] for page in (own.parent / "studies").iterdir()] == ["renamed"]
