@@ -21,6 +21,7 @@ tables: $(UV)
 	$(RUN) python tests/table_reference.py > docs/tables.md
 
 benchmark: $(UV)
+	$(RUN) python benchmarks/scorecard.py
 	$(RUN) python benchmarks/readout.py
 	$(RUN) python benchmarks/pipeline.py
 	$(RUN) python benchmarks/quantiles.py

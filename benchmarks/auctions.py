@@ -10,26 +10,32 @@ from pathlib import Path
 
 import numpy as np
 import workloads
+from timing import timed
 
 from measurement.studies.auction_tuning import simulator
 
 START, PART = date(2026, 3, 1), 100_000
 
 
-def main(count="1e6"):
+def write_project(folder, count):
+    for first in range(0, count, PART):
+        log = simulator.log(min(PART, count - first), START, np.random.default_rng(), width=10)
+        log.assign(auction_id=log.auction_id + first).to_parquet(folder / f"part {first}.parquet")
     grid = {
         name: np.geomspace(centre / 2.5, centre * 2.5, 10).round(3).tolist()
         for name, centre in zip(simulator.GRID, simulator.CENTRE, strict=True)
     }
-    with tempfile.TemporaryDirectory() as parts:
-        for part in range(max(int(float(count)) // PART, 1)):
-            log = simulator.log(PART, START, np.random.default_rng(part), width=10)
-            log.assign(auction_id=log.auction_id + part * PART).to_parquet(
-                Path(parts) / f"{part}.parquet"
-            )
-        select = f"select * replace (md5(auction_id::text) as auction_id) from '{parts}/*.parquet'"
-        settings = {"studies": {"tuning": simulator.study(START) | grid}}
-        workloads.run_study(f"{count} auctions", {"auctions": select}, settings, ["2026-03-07"])
+    select = "select * replace (md5(auction_id::text) as auction_id) from '{folder}/part *'"
+    workloads.write_study(
+        folder, {"auctions": select}, {"studies": {"tuning": simulator.study(START) | grid}}
+    )
+
+
+def main(count="1e6"):
+    with tempfile.TemporaryDirectory() as name:
+        write_project(Path(name), int(float(count)))
+        seconds, memory, _ = timed([*workloads.MEASURE, "run", "--as-of", "2026-03-07"], Path(name))
+        print(f"{count} auctions: {seconds:.1f} s, {memory:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from replication import against, replicate, summarise
 
 from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
-from measurement.studies.kpi_change import report
+from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.simulator import World, draw, truth
 
 NOTHING = World(rows_per_day=1000, supply=0, lift=0)
@@ -39,7 +39,7 @@ def run(world, seed):
     return [
         {"estimand": row.estimand, "warned": float("backtest" in " ".join(row.reasons))}
         | against(true_parts(world)[row.estimand], row)
-        for row in gate(report.estimates(found), judge_directly(checks))
+        for row in gate(outputs.estimates(found), judge_directly(checks))
     ]
 
 
@@ -48,7 +48,7 @@ def watch(world, seed):
 
     rows = draw(replace(world, reference_days=56), np.random.default_rng(seed))
     found = traffic_by_hand.explained(rows, traffic_by_hand.START, rolling={})
-    return [{"alerts": float(not judge_directly(report.watch(found))[0].passed)}]
+    return [{"alerts": float(not judge_directly(outputs.watch(found))[0].passed)}]
 
 
 if __name__ == "__main__":

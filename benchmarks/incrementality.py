@@ -28,13 +28,20 @@ ORDERS = """select unit_id, 'order' as event, 60 * random() as value,
     where random() < 0.01 + case when won then 0.004 * (1 + hash(site) % 4) else 0 end"""
 
 
-def main(count="1e8", sites="0", folder=None):
+def settings(*attributes):
     study = {"kind": "incrementality", "start": "2026-03-01", "end": "2026-03-28"}
-    study |= {"metrics": ["revenue"], "attributes": ["format"] + ["site"] * (sites != "0")}
+    study |= {"metrics": ["revenue"], "attributes": ["format", *attributes]}
+    return {
+        "metrics": {"revenue": {"event": "order", "aggregate": "sum"}},
+        "studies": {"ads": study},
+    }
+
+
+def main(count="1e8", sites="0", folder=None):
     run_study(
         f"{int(float(count)):,} opportunities, {int(sites):,} sites",
         {"bids": BIDS, "events": ORDERS},
-        {"metrics": {"revenue": {"event": "order", "aggregate": "sum"}}, "studies": {"ads": study}},
+        settings(*["site"] * (sites != "0")),
         ["2026-03-28"],
         folder,
         n=int(float(count)),

@@ -19,12 +19,12 @@ TRAFFIC = f"""select * exclude (day), date '2026-02-01' + cast(day as int) as da
         select day, {TEXTS}, -20 * ln(random()) as length, 100 * random() as score
         from (select range % 42 as day from range({{n}}))
     )"""
+STUDY = {"kind": "kpi_change", "supply": [*SIZES, "length", "score"]}
+STUDY |= {"reference": ["2026-02-01", "2026-02-28"], "analysis": ["2026-03-01", "2026-03-14"]}
 
 
 def main(rows="5e7", folder=None):
-    study = {"kind": "kpi_change", "supply": [*SIZES, "length", "score"]}
-    study |= {"reference": ["2026-02-01", "2026-02-28"], "analysis": ["2026-03-01", "2026-03-14"]}
-    count, settings = int(float(rows)), {"studies": {"revenue": study}}
+    count, settings = int(float(rows)), {"studies": {"revenue": STUDY}}
     run_study(f"{count:,} rows", {"traffic": TRAFFIC}, settings, ["2026-03-14"], folder, n=count)
 
 

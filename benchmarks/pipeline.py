@@ -36,7 +36,6 @@ from (
 )
 group by arm
 """
-MEASURE = [sys.executable, "-m", "measurement"]
 
 
 def main(sizes):
@@ -46,7 +45,7 @@ def main(sizes):
             workloads.configure(folder, workloads.one_experiment(folder, count))
             script = "import duckdb, sys; duckdb.execute(sys.argv[1]).fetchall()"
             query, query_memory, _ = timed([sys.executable, "-c", script, BY_HAND], folder)
-            seconds, memory, _ = timed([*MEASURE, "run", "--as-of", "2026-03-21"], folder)
+            seconds, memory, _ = timed([*workloads.MEASURE, "run", "--as-of", "2026-03-21"], folder)
             print(
                 f"{count:>11,} events: measure run {seconds:.1f} s, {memory:.1f} GB; "
                 f"by hand {query:.1f} s, {query_memory:.1f} GB; allowed {2 * query + 10:.1f} s"

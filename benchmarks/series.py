@@ -16,11 +16,11 @@ SERIES = """select date '2025-03-01' + cast(day as int) as date,
         select day, sum(step) over (order by day) as walk
         from (select range as day, 6 * random() - 3 as step from range(393))
     )"""
+STUDY = {"kind": "impact", "target": "store *", "start": "2026-03-01", "end": "2026-03-28"}
 
 
 def main(targets="1000", controls="20"):
-    study = {"kind": "impact", "target": "store *", "start": "2026-03-01", "end": "2026-03-28"}
-    title, settings = f"{targets} targets, {controls} controls", {"studies": {"stores": study}}
+    title, settings = f"{targets} targets, {controls} controls", {"studies": {"stores": STUDY}}
     run_study(
         title, {"series": SERIES}, settings, ["2026-03-28"], targets=targets, controls=controls
     )

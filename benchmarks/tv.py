@@ -27,16 +27,16 @@ LOGS = {
         'sale' as event, timestamp '2025-12-07' + to_seconds(floor(119 * 86400 * random()))
         as occurred_at, 60 * random() as value from range(5 * {n})""",
 }
+STUDY = {"kind": "tv", "start": "2026-03-01", "end": "2026-03-28", "universe": 1e8}
+SETTINGS = {
+    "metrics": {"revenue": {"event": "sale", "aggregate": "sum"}},
+    "studies": {"tv": STUDY | {"metrics": ["revenue"]}},
+}
 
 
 def main(households="1000000", folder=None):
-    study = {"kind": "tv", "start": "2026-03-01", "end": "2026-03-28", "universe": 1e8}
-    settings = {
-        "metrics": {"revenue": {"event": "sale", "aggregate": "sum"}},
-        "studies": {"tv": study | {"metrics": ["revenue"]}},
-    }
     title = f"{int(households):,} households"
-    run_study(title, LOGS, settings, ["2026-04-04", "2026-04-05"], folder, n=households)
+    run_study(title, LOGS, SETTINGS, ["2026-04-04", "2026-04-05"], folder, n=households)
 
 
 if __name__ == "__main__":

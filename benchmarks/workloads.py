@@ -8,6 +8,7 @@ import duckdb
 import yaml
 from timing import timed
 
+MEASURE = [sys.executable, "-m", "measurement"]
 METRICS = {
     "revenue": {"event": "purchase", "aggregate": "sum"},
     "orders": {"event": "purchase", "aggregate": "count"},
@@ -60,18 +61,19 @@ def one_experiment(folder, count):
     return {"test": STUDY | {"start": "2026-03-01", "end": "2026-03-14", "window_days": 7}}
 
 
+def write_study(folder, logs, settings, **sizes):
+    """Writes each role's log from its SQL, and the project that reads them."""
+    for role, sql in logs.items():
+        write(folder / f"{role}.parquet", sql.format(folder=folder, **sizes))
+    sources = {role: {"role": role, "file": f"{role}.parquet"} for role in logs}
+    (folder / "measurement.yml").write_text(yaml.safe_dump({"sources": sources} | settings))
+
+
 def run_study(title, logs, settings, days, folder=None, **sizes):
-    """Writes each role's log from its SQL, and times `measure run` as of each day in turn."""
+    """Times `measure run` as of each day in turn."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(folder or scratch)
-        for role, sql in logs.items():
-            duckdb.execute(
-                f"copy ({sql.format(folder=folder, **sizes)}) to '{folder / role}.parquet'"
-            )
-        sources = {role: {"role": role, "file": f"{role}.parquet"} for role in logs}
-        (folder / "measurement.yml").write_text(yaml.safe_dump({"sources": sources} | settings))
+        write_study(folder := Path(folder or scratch), logs, settings, **sizes)
         for day in days:
-            command = [sys.executable, "-m", "measurement", "run", "--as-of", day]
-            seconds, memory, _ = timed(command, folder)
+            seconds, memory, _ = timed([*MEASURE, "run", "--as-of", day], folder)
             print(f"{title}, as of {day}: {seconds:.1f} s, {memory:.1f} GB")
             print((folder / "log.txt").read_text()[-3000:], file=sys.stderr)

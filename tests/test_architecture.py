@@ -35,6 +35,13 @@ def test_neither_the_spine_nor_another_kind_imports_a_kind(kind):
     assert [name for name in found if name.startswith(f"measurement.studies.{kind}")] == []
 
 
+def test_only_the_command_line_imports_the_commands():
+    folders = [each.name for each in (ROOT / "measurement").iterdir() if each.name != "commands"]
+    assert [
+        name for each in folders for name in imports(each) if "measurement.commands" in name
+    ] == []
+
+
 def test_the_python_functions_load_none_of_the_pipeline():
     script = """import sys, measurement, pandas
 frame = pandas.DataFrame({'a': [0, 1] * 3, 'y': range(6)})

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
 from measurement.studies import load_kind
 from measurement.studies.findings import ALL
@@ -29,12 +30,6 @@ def say(text: str = "") -> None:
 
 def complain(text: str) -> None:
     print(_safe(text), file=sys.stderr)
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    if value is None:
-        return ""
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -85,28 +80,3 @@ def print_headlines(
         for row in sorted(decisions, key=lambda row: row["treatment"]):
             if row["study"] == study and row["decision"]:
                 say(f"  Decision on {row['treatment']}: {row['decision']}. {row['reason']}")
-
-
-def headline_cells(
-    row: Row, truth: Mapping[tuple[str, ...], float] | None = None
-) -> dict[str, str]:
-    def share(name: str, form: str) -> str:
-        return format(row[name], form) if row[name] else ""
-
-    key, truth = (row["study"], row["metric"], row["estimand"]), truth or {}
-    has_interval = row["ci_lower"] is not None
-    return {
-        "metric": row["metric"],
-        "arm" if row["kind"] == "experiment" else "treatment": row["treatment"],
-        "estimand": row["estimand"],
-        "method": row["method"] if row["estimate"] is not None else "",
-        "truth": number(truth.get(key, truth.get((*key, row["treatment"])))),
-        "estimate": number(row["estimate"]),
-        "interval": f"{number(row['ci_lower'], 3)} to {number(row['ci_upper'], 3)}" * has_interval,
-        "lift": share("relative_lift", "+.1%"),
-        "p": "<0.001"
-        if row["p_value"] is not None and row["p_value"] < 0.001
-        else share("p_value", ".3f"),
-        "variance": share("variance_reduction", ".0%") and f"{-row['variance_reduction']:+.0%}",
-        "status": row["status"],
-    }

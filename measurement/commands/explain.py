@@ -1,8 +1,9 @@
 """`measure explain`."""
 
-from measurement.commands.display import number, print_headlines, print_table, say
+from measurement.commands.display import print_headlines, print_table, say
 from measurement.config.project import Project
 from measurement.errors import InputError, suggest
+from measurement.results.cells import number
 from measurement.results.rows import Row
 from measurement.warehouse import open_warehouse
 

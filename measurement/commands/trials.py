@@ -4,11 +4,12 @@ import json
 from datetime import date
 from typing import Any
 
-from measurement.commands.display import number, print_table, say
+from measurement.commands.display import print_table, say
 from measurement.commands.query import print_answer
 from measurement.config.project import Project
 from measurement.errors import InputError
 from measurement.pipeline import bench
+from measurement.results.cells import number
 from measurement.results.rows import Row
 from measurement.studies.trials import Request
 from measurement.warehouse.base import Answer

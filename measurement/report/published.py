@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from measurement.commands.display import number
+from measurement.results.cells import number
 from measurement.results.rows import Row
 from measurement.studies.findings import ALL
 from measurement.warehouse.base import Warehouse

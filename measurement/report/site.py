@@ -11,10 +11,10 @@ from typing import Any
 
 import jinja2
 
-from measurement.commands.display import headline_cells, number
 from measurement.config.project import Project, digest
 from measurement.errors import InputError
 from measurement.report.published import Published
+from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
 from measurement.results.views import latest_runs
 from measurement.studies import load_kind

@@ -103,7 +103,7 @@ class Conversion:
         source: Source,
         wanted: Sequence[Wanted],
     ) -> None:
-        self._engine, self._path, self._source = engine, path, source
+        self._engine, self._path = engine, path
         self._csv = None if is_parquet(path) else CsvFile.open(path, source.encoding, wanted)
         if self._csv:
             found = [(header, "text") for header in self._csv.headers]

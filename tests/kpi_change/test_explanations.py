@@ -9,7 +9,7 @@ from support import SERVERS, one, pick
 from traffic_by_hand import START, explained
 
 from measurement.checks.suites import judge_directly, share_budget
-from measurement.studies.kpi_change import report
+from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.simulator import SUPPLY, World, draw, truth
 
 # Both devices' rates rise by a tenth, and the KPI falls from 8.4 to 5.72.
@@ -24,11 +24,11 @@ LATER = {"demand": "bid_level", "system": "ranker"}
 
 
 def numbers(found):
-    return {row.estimand: row.numbers for row in report.estimates(found)}
+    return {row.estimand: row.numbers for row in outputs.estimates(found)}
 
 
 def tables(found):
-    return {each.table: each.rows.to_pandas() for each in report.details(found)}
+    return {each.table: each.rows.to_pandas() for each in outputs.details(found)}
 
 
 def failures(found):
@@ -128,7 +128,7 @@ def test_a_watch_on_a_growing_kpi_still_sees_a_fall():
         0, 0.005, 57
     )
     rows = pd.DataFrame({"day": days, "shop": "a", "volume": 1, "value": value})
-    (check,) = report.watch(explained(rows, START, supply="shop", rolling={}))
+    (check,) = outputs.watch(explained(rows, START, supply="shop", rolling={}))
     assert check.observed < 0.001
 
 

@@ -1,34 +1,33 @@
 """The experiment readout for a pandas DataFrame with one row for each unit."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from measurement.checks.suites import judge_directly, share_budget
-from measurement.config.metrics import Metric
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
 from measurement.results.notebook import Result
-from measurement.stats.moments import Floats
 from measurement.stats.multiplicity import Correction
 from measurement.studies.columns import Names, listed
 from measurement.studies.experiment import diagnostics
 from measurement.studies.experiment.conclusions import conclude
-from measurement.studies.experiment.design import Split
-from measurement.studies.experiment.features import column
+from measurement.studies.experiment.frame_arguments import (
+    covariates_by_metric,
+    definitions_of,
+    keys_of,
+    recipe_of,
+    rules_of,
+)
 from measurement.studies.experiment.frame_columns import FrameColumns
-from measurement.studies.experiment.frame_units import CLUSTER, FrameUnits
+from measurement.studies.experiment.frame_units import FrameUnits
 from measurement.studies.experiment.inputs import Inputs
 from measurement.studies.experiment.recipes import Recipe
-from measurement.studies.experiment.rules import Rules
 from measurement.studies.experiment.segments import segmentation
-from measurement.studies.experiment.spec import MOST_SEGMENTATIONS, MOST_STAGES, PLANNED_UNITS
+from measurement.studies.experiment.spec import MOST_SEGMENTATIONS, PLANNED_UNITS
 from measurement.studies.experiment.summaries import Layout, Summaries, summarise
-from measurement.studies.experiment.units import ARM, STAGE, TRIGGERED
+from measurement.studies.experiment.units import TRIGGERED
 from measurement.studies.findings import ALL
 
 
@@ -95,15 +94,15 @@ def readout(
     labels, divisions = list(units), list(dict.fromkeys(listed(segments)))
     if control not in labels:
         raise InputError(f"control={control!r} is not in the column {arm!r}, which has {labels}.")
-    control_name, definitions = str(labels[labels.index(control)]), _definitions(metrics)
-    chosen = _covariates_by_metric(covariates, list(definitions))
+    control_name, definitions = str(labels[labels.index(control)]), definitions_of(metrics)
+    chosen = covariates_by_metric(covariates, list(definitions))
     named = {"primary": primary, "guardrails": guardrails or [], "margins": margins or {}}
-    rules = _rules(named | {"correction": correction}, list(definitions))
+    rules = rules_of(named | {"correction": correction}, list(definitions))
     if allocation and stage:
         raise InputError("allocation is for a study with one stage. Leave out one of the two.")
     if len(divisions) > MOST_SEGMENTATIONS:
         raise InputError(f"At most {MOST_SEGMENTATIONS} columns can make segments.")
-    keys, sizes = _keys(table, codes, list(units.values()), cluster, stage)
+    keys, sizes = keys_of(table, codes, list(units.values()), cluster, stage)
     keys |= {TRIGGERED: table.flags(triggered)} if triggered else {}
     for name in (triggered_parts or {}).values():
         if np.nansum(np.abs(table.arrays[table.number(name).column][keys[TRIGGERED] == 0])):
@@ -113,7 +112,7 @@ def readout(
         def recipes() -> list[Recipe]:
             parts = triggered_parts or {}
             return [
-                _recipe(name, metric, chosen[name], divisions, table, bool(triggered), parts)
+                recipe_of(name, metric, chosen[name], divisions, table, bool(triggered), parts)
                 for name, metric in definitions.items()
             ]
 
@@ -163,104 +162,3 @@ def readout(
         if each.table != "series"
     }
     return Result.of("experiment", "randomised", findings.estimates, verdicts, details)
-
-
-def _keys(
-    table: FrameColumns,
-    arms: NDArray[Any],
-    sizes: list[int],
-    cluster: str | None,
-    stage: str | None,
-) -> tuple[dict[str, NDArray[Any]], Floats]:
-    """The units' keys, and by stage what was randomised into each arm."""
-    keys, stages = {ARM: arms}, np.zeros(1, np.uint8)
-    if not cluster and not stage:
-        return keys, np.array([sizes], float)
-    if stage:
-        if (codes := table.ids(stage)).max() >= MOST_STAGES:
-            raise InputError(f"The column {stage!r} has over {MOST_STAGES} stages.")
-        keys[STAGE] = stages = codes.astype(np.uint8)
-    cells = stages.astype(np.intp) * len(sizes) + arms
-    if cluster:
-        keys[CLUSTER] = table.ids(cluster)
-        own = np.zeros(keys[CLUSTER].max() + 1, np.intp)
-        own[keys[CLUSTER]] = cells
-        if (own[keys[CLUSTER]] != cells).any():
-            raise InputError(f"Some of {cluster!r} have rows in more than one arm or stage.")
-        cells = own
-    counts = np.bincount(cells, minlength=(int(stages.max()) + 1) * len(sizes))
-    return keys, counts.reshape(-1, len(sizes)).astype(float)
-
-
-def _rules(settings: dict[str, Any], metrics: list[str]) -> Rules:
-    lists = {name: list(each) for name, each in settings.items() if isinstance(each, tuple)}
-    try:
-        rules = Rules.model_validate(settings | lists)
-        rules.require_known(metrics)
-    except ValidationError as error:
-        raise InputError(_first_fault(error)) from None
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    return rules
-
-
-def _first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    return ": ".join([*map(str, fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")])
-
-
-def _definitions(metrics: Names | Mapping[str, Any]) -> dict[str, Metric]:
-    given = metrics if isinstance(metrics, Mapping) else {name: name for name in listed(metrics)}
-    advice = (
-        'metrics must be column names, or a dict from names to a column, to {"column": name} or to '
-        '{"ratio": [numerator, denominator], "per_unit": False}.'
-    )
-    try:
-        definitions = {
-            name: Metric.model_validate({"column": form} if isinstance(form, str) else form)
-            for name, form in given.items()
-        }
-    except ValidationError as error:
-        raise InputError(f"{advice} {_first_fault(error)}") from None
-    if not definitions or any(metric.event for metric in definitions.values()):
-        raise InputError(advice)
-    return definitions
-
-
-def _covariates_by_metric(
-    covariates: Names | Mapping[str, Names] | None, metrics: list[str]
-) -> dict[str, list[str]]:
-    if not isinstance(covariates, Mapping):
-        return dict.fromkeys(metrics, listed(covariates))
-    for name in covariates.keys() - metrics:
-        raise InputError(f"covariates names {name!r}, which is no metric. {suggest(name, metrics)}")
-    return {name: listed(covariates.get(name, ())) for name in metrics}
-
-
-def _recipe(
-    name: str,
-    metric: Metric,
-    covariates: list[str],
-    segments: list[str],
-    table: FrameColumns,
-    has_trigger: bool,
-    triggered_parts: Mapping[str, str],
-) -> Recipe:
-    parts, notes = [], []
-    for source in metric.ratio or [str(metric.column)]:
-        if source in (*covariates, *segments):
-            raise InputError(f"{source!r} is an outcome, so it cannot be a covariate or a segment.")
-        part = table.number(source).part(source, missing_is_zero=metric.missing == "zero")
-        if part.known:
-            notes.append(f"{table.gaps[source]:,} units with no {source} are left out.")
-        if triggered_parts:
-            if source not in triggered_parts:
-                raise InputError(f"triggered_parts needs an entry for the column {source!r}.")
-            inside = table.number(triggered_parts[source]).part(source).value
-            part = replace(part, split=Split(inside, part.value - inside, inside))
-        elif has_trigger:
-            part = part.split_by_unit(column(TRIGGERED))
-        parts.append(part)
-    attributes = [table.attribute(each) for each in covariates]
-    triggered = column(TRIGGERED) if has_trigger else None
-    return Recipe(name, metric, parts, attributes, triggered, tuple(notes))

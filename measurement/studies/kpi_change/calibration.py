@@ -11,7 +11,7 @@ from measurement.clock import day_number
 from measurement.errors import InputError
 from measurement.studies.findings import Estimate
 from measurement.studies.kind import Bench
-from measurement.studies.kpi_change import report
+from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.explanation import Explanation, blank_rows
 from measurement.studies.kpi_change.marts import Traffic
 from measurement.studies.kpi_change.parts import UNEXPLAINED
@@ -55,7 +55,7 @@ def calibrate(bench: Bench) -> Iterator[Rehearsal]:
 
         if not (found := Explanation.of(own, study.as_of, traffic.layout, read)):
             return blank_rows(spec, status="blocked")[2], 0
-        row = headline(spec, report.estimates(found), list(found.overlap_checks()), UNEXPLAINED)
+        row = headline(spec, outputs.estimates(found), list(found.overlap_checks()), UNEXPLAINED)
         return row, dose * float(values @ is_later / (rows["volume"].to_numpy() @ is_later))
 
     yield Rehearsal(spec.kpi, _PLACEBO, len(rows), trial, _TRIALS, independent=len(reference))

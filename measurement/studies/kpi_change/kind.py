@@ -12,7 +12,7 @@ from measurement.studies.drafts import TODO
 from measurement.studies.feeds import INCLUDED, Feeds
 from measurement.studies.findings import Diagnostic, Exclusion
 from measurement.studies.kind import Gathered, Kind, Plan, Study
-from measurement.studies.kpi_change import report
+from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.calibration import calibrate
 from measurement.studies.kpi_change.explanation import (
     METHOD,
@@ -64,8 +64,8 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     explanation = Traffic.of(study, warehouse).explain()
     if not explanation:
         return Gathered(blanks, [*found, new_segments(1)], exclusions)
-    found += [*explanation.overlap_checks(), *explanation.backtest(), *report.watch(explanation)]
-    findings = Findings(report.estimates(explanation), report.details(explanation))
+    found += [*explanation.overlap_checks(), *explanation.backtest(), *outputs.watch(explanation)]
+    findings = Findings(outputs.estimates(explanation), outputs.details(explanation))
     return Gathered(
         findings, share_budget("kpi_change", found, spec.false_alarm_budget), exclusions
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from measurement.commands.display import number
 from measurement.report.charts import (
     BLUE,
     GREY,
@@ -16,6 +15,7 @@ from measurement.report.charts import (
     names,
 )
 from measurement.report.published import Published, interval
+from measurement.results.cells import number
 
 _SEGMENTS_SHOWN = 10
 
