@@ -96,7 +96,7 @@ def init(
         list[str] | None,
         typer.Option(
             "--from",
-            metavar="FILE",
+            metavar="[ROLE=]FILE",
             help="A file, glob or table to propose a source for; may be repeated.",
         ),
     ] = None,

@@ -118,8 +118,8 @@ class Health:
         detail = (
             f"The source {self.name} has no {what} from {day_from_number(before + 1)} to "
             f"{day_from_number(after - 1)}, and the study reads {period.first} to {period.last}. "
-            "Add those rows, change the study's dates or, if such silence is normal, raise the "
-            "source's `max_silent_days`."
+            "Add those rows, change the study's dates, shorten its `pre_days` or `history_days` "
+            "or, if such silence is normal, raise the source's `max_silent_days`."
         )
         subject = f"{what} in {self.name}"
         gap = after - before - 1

@@ -49,12 +49,12 @@ def _commonest(column: str, relation: str, text: str = "text") -> str:
     )
 
 
-def _look_at_file(path: Path, where: dict[str, str], encoding: str) -> _Found:
+def _look_at_file(path: Path, where: dict[str, str], encoding: str, role: str | None) -> _Found:
     with explained(path, encoding), duckdb.connect() as engine:
         names = [Wanted(name, name, name, "text", False) for name in known_headers()]
         csv = None if is_parquet(path) else CsvFile.open(path, encoding, names)
         headers = csv.headers if csv else pq.read_schema(path).names
-        proposal, values = propose(headers), {}
+        proposal, values = propose(headers, role), {}
         for name, header in _labels(proposal).items():
             place, faults = headers.index(header), list[Exception]()
             select = _commonest(f"#{place + 1}", parquet_scan([path]))
@@ -70,7 +70,7 @@ def _look_at_file(path: Path, where: dict[str, str], encoding: str) -> _Found:
     )
 
 
-def _look_at_table(name: str, folder: Path, settings: dict[str, Any]) -> _Found:
+def _look_at_table(name: str, folder: Path, settings: dict[str, Any], role: str | None) -> _Found:
     if not settings or not re.fullmatch(r"\w+\.\w+", name):
         raise InputError(
             f"No file matches {name!r}. For a table, give SCHEMA.NAME and --warehouse-variable."
@@ -82,7 +82,7 @@ def _look_at_table(name: str, folder: Path, settings: dict[str, Any]) -> _Found:
     with open_warehouse(Project(folder, config)) as warehouse:
         if not (headers := warehouse.columns(name)):
             raise InputError(f"There is no file or table {name!r}.")
-        proposal = propose(list(headers))
+        proposal = propose(list(headers), role)
         values = {
             field: [
                 v
@@ -98,13 +98,15 @@ def _look_at_table(name: str, folder: Path, settings: dict[str, Any]) -> _Found:
 def draft(folder: Path, given: Sequence[str], settings: dict[str, Any], encoding: str) -> str:
     sources: dict[str, Any] = {}
     seen = Seen()
-    for each in given:
+    for text in given:
+        named, _, rest = text.partition("=")
+        chosen, each = (named, rest) if named in ROLES and rest else (None, text)
         files = [Path(each)] if Path(each).is_file() else sorted(map(Path, glob(each)))
         where = {"file": Path(os.path.relpath(each, folder)).as_posix()}
         found = (
-            _look_at_file(files[0], where, encoding)
+            _look_at_file(files[0], where, encoding, chosen)
             if files
-            else _look_at_table(each, folder, settings)
+            else _look_at_table(each, folder, settings, chosen)
         )
         stem = Path(each).name.split(".")[0 if files else -1]
         name, proposal = re.sub(r"\W+", "_", stem).strip("_") or found.proposal.role, found.proposal
@@ -118,6 +120,7 @@ def draft(folder: Path, given: Sequence[str], settings: dict[str, Any], encoding
             found.values[field] = [name] * is_constant
         sources[name] = {"role": proposal.role, **found.where, **own}
         seen.add(proposal.role, found.values, proposal.others)
+        seen.columns |= {(proposal.role, field) for field in proposal.columns}
         for event in found.values.get("event", [])[:_EVENTS_DRAFTED]:
             seen.metrics[f"{event}_count"] = {"event": event, "aggregate": "count"}
             if "value" in proposal.columns and (len(found.values["event"]) == 1 or _is_sale(event)):
@@ -147,7 +150,7 @@ def draft(folder: Path, given: Sequence[str], settings: dict[str, Any], encoding
     )
     return (
         "# Proposed from the names of the columns. docs/configuration.md has every setting.\n"
-        + text
+        "# If a role is wrong, delete this file and name it: measure init --from ROLE=FILE\n" + text
     )
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import sys
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,8 @@ from measurement.errors import InputError
 from measurement.warehouse import open_warehouse
 from measurement.warehouse.base import Answer
 
+_PLAIN_ID = re.compile(r"[-+@][\w-]*")
+
 
 def print_query(project: Project, sql: str, form: str) -> None:
     if not sql.strip():
@@ -22,7 +25,8 @@ def print_query(project: Project, sql: str, form: str) -> None:
     print_answer(answer, form)
 
 
-def print_answer(answer: Answer, form: str) -> None:
+def print_answer(answer: Answer, form: str, *, keeps_ids: bool = False) -> None:
+    """`keeps_ids` leaves an id such as -Xq10 as it is, for a file that programs will read."""
     if form == "json":
         if len(set(answer.columns)) < len(answer.columns):
             raise InputError("Two columns have the same name, which JSON cannot hold. Rename one.")
@@ -30,7 +34,13 @@ def print_answer(answer: Answer, form: str) -> None:
         print(json.dumps(records, indent=1, default=str))
     elif form == "csv":
         lines = [answer.columns, *answer.rows]
-        csv.writer(sys.stdout, lineterminator="\n").writerows(map(_inert, line) for line in lines)
+        csv.writer(sys.stdout, lineterminator="\n").writerows(
+            [
+                cell if keeps_ids and _PLAIN_ID.fullmatch(str(cell)) else _inert(cell)
+                for cell in line
+            ]
+            for line in lines
+        )
     else:
         print_table(answer.columns, answer.rows)
 

@@ -65,9 +65,8 @@ def _complain_of_faults(outcomes: Sequence[Outcome]) -> None:
     studies: dict[str, dict[str, None]] = defaultdict(dict)
     for outcome in outcomes:
         if outcome.status in ("refused", "failed"):
-            studies[f"Error: {outcome.reason}\nEarlier results still stand for"][outcome.study] = (
-                None
-            )
+            message = f"Error: {outcome.reason}\nEarlier results, if any, still stand for"
+            studies[message][outcome.study] = None
         elif outcome.status == "error":
             studies[f"Error: {outcome.reason}\nThere are no numbers for"][outcome.study] = None
         elif outcome.status == "blocked":

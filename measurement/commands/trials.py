@@ -46,7 +46,7 @@ def _share(option: str, text: str | None, least: float = 0, most: float = 1) -> 
 def _show(rows: list[Row], form: str) -> None:
     columns = list(rows[0]) if rows else []
     if form != "table":
-        print_answer(Answer(columns, [tuple(row.values()) for row in rows]), form)
+        print_answer(Answer(columns, [tuple(row.values()) for row in rows]), form, keeps_ids=True)
         return
 
     def cell(name: str, value: object) -> object:

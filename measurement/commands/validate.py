@@ -60,6 +60,7 @@ def validate_project(folder: Path) -> None:
         source = config.sources[name]
         found = [attributes.get(field, field) for field in binding.columns]
         absent = ROLES[source.role].optional.keys() - {*found, *source.constants}
+        found = [field + " (in millionths)" * (field in source.in_micros) for field in found]
         lines.append([name, source.role, ", ".join(found), ", ".join(sorted(absent))])
     print_table(["source", "role", "columns found", "optional, not found"], lines)
     say("\nThe configuration is valid.")

@@ -1,6 +1,6 @@
 """Reads measurement.yml, and reports every problem with its line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,6 +15,13 @@ from measurement.errors import InputError, suggest
 from measurement.studies.drafts import TODO
 
 FILE_NAME = "measurement.yml"
+# Without one of these keys, the rest of an entry can still be checked.
+_SEPARABLE = {
+    (key,)
+    for key in """owner waivers timezone confidence false_alarm_budget max_missing_share
+    max_silent_days micros allocation window_days pre_days segments covariates direction""".split()
+}
+_FILL_IN = "Fill this in."
 _MERGE = "tag:yaml.org,2002:merge"
 _EMPTY = "tag:yaml.org,2002:null"
 
@@ -50,9 +57,11 @@ class Reading:
     tree: yaml.Node | None
 
     def error(self, more: Iterable[Fault] = ()) -> InputError:
+        faults = [*self.faults, *more]
+        told = {tuple(path) for path, _ in faults}
+        faults += [(path, _FILL_IN) for path in _unfilled(self.tree, ()) if path not in told]
         placed = sorted(
-            ((_line(self.tree, path), path, text) for path, text in (*self.faults, *more)),
-            key=lambda each: each[0],
+            ((_line(self.tree, path), path, text) for path, text in faults), key=lambda e: e[0]
         )
         lines = (
             f"{FILE_NAME}, line {n}, {'.'.join(map(str, path)) or 'top'}: {text}"
@@ -89,36 +98,48 @@ def read_project(folder: Path | str) -> Reading:
 
 
 def _understood(document: Any) -> tuple[Config | None, list[Fault]]:
-    """Leaves out unknown keys and faulty entries, and then whatever else has a problem."""
+    """Leaves out each faulty key, or else its entry, until what is left can be understood."""
     faults: list[Fault] = []
+    # Words of a problem that only follows from what was left out.
     dropped: set[str] = set()
+    gone: list[tuple[str | int, ...]] = []
     while True:
-        config = None
+        config, unknown = None, set()
         try:
             config = Config.model_validate(document)
         except ValidationError as error:
-            errors = error.errors()
-            found: list[Fault] = [(each["loc"], _explain(each)) for each in errors]
-            paths = [
-                each["loc"][: None if each["type"] == "extra_forbidden" else 2] for each in errors
-            ]
+            found: list[Fault] = [(each["loc"], _explain(each)) for each in error.errors()]
+            unknown = {e["loc"] for e in error.errors() if e["type"] == "extra_forbidden"}
         else:
             found = list(config.problems())
-            paths = [tuple(path[:2]) for path, _ in found]
-        # What only follows from an entry that was left out is no problem of its own.
         faults += [
-            (p, text)
-            for p, text in found
-            if not dropped or (len(p) > 1 and not any(e in text for e in dropped))
+            (path, text)
+            for path, text in found
+            if not gone or (len(path) > 1 and not any(each in text for each in dropped))
+            if tuple(path[:3]) not in gone
         ]
         if not found:
             return config, faults
-        for path in paths:
-            if len(path) == 2 and path[0] in ("sources", "metrics", "owners"):
+        before = len(gone)
+        for path in dict.fromkeys(tuple(path) for path, _ in found):
+            depth = None if path in unknown else 3 if path[2:3] in _SEPARABLE else 2
+            gone += [path[:depth]] * _remove(document, path[:depth])
+            if len(path) > 1 and depth == 2 and path[0] in ("sources", "metrics", "owners"):
                 dropped.add("needs a source" if path[0] == "sources" else repr(path[1]))
-        if not sum(_remove(document, path) for path in set(paths)):
+        if len(gone) == before:
             return None, faults
-        dropped.add("\0")
+
+
+def _unfilled(node: yaml.Node | None, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(node, yaml.MappingNode) and len(path) < 4:
+        for key, value in node.value:
+            yield from _unfilled(value, (*path, str(key.value)))
+    elif node and any(each.value == TODO for each in _items(node)):
+        yield path
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else [node]
 
 
 def _remove(document: Any, path: Sequence[str | int]) -> bool:
@@ -132,9 +153,7 @@ def _remove(document: Any, path: Sequence[str | int]) -> bool:
 
 def _explain(fault: ErrorDetails) -> str:
     if fault["input"] == TODO and fault["type"] != "extra_forbidden":
-        return "Fill this in." + " Write the date as YYYY-MM-DD." * fault["type"].startswith(
-            "date_"
-        )
+        return _FILL_IN + " Write the date as YYYY-MM-DD." * fault["type"].startswith("date_")
     match fault["type"]:
         case "extra_forbidden":
             key = str(fault["loc"][-1])

@@ -32,6 +32,8 @@ class Role:
     constants: tuple[str, ...] = ()
     # Whether its clock may run past midnight, to 25:30 and beyond.
     has_broadcast_days: bool = False
+    # Whether its CSV is this product's own, where an apostrophe may guard a formula.
+    has_guards: bool = False
 
     @property
     def fields(self) -> dict[str, Content]:
@@ -120,6 +122,7 @@ ROLES = {
         {"experiment_id": "text", "daily_loss": "number"},
         keys=("unit_id", "pair_id", "arm"),
         topic="experiment_id",
+        has_guards=True,
     ),
     "series": Role(
         {"date": "time", "series": "text", "value": "number"},

@@ -1,6 +1,7 @@
 """Where a role's rows are, and how they are spelled."""
 
 import codecs
+import re
 from datetime import time
 from typing import Annotated, Literal, Self
 
@@ -11,6 +12,7 @@ from measurement.config.roles import ROLES
 from measurement.errors import suggest
 
 _FILE_SETTINGS = {"encoding", "decimal", "date_order"}
+_IN_MICROS = re.compile(r"micros[\W_]*$", re.IGNORECASE)
 
 
 class Source(Settings):
@@ -79,7 +81,7 @@ class Source(Settings):
     def in_micros(self) -> list[str]:
         """The columns that hold millionths, as ad platforms write money."""
         numbers = (name for name, content in ROLES[self.role].fields.items() if content == "number")
-        named = [name for name in numbers if self.columns.get(name, "").lower().endswith("micros")]
+        named = [name for name in numbers if _IN_MICROS.search(self.columns.get(name, ""))]
         return named if self.micros is None else self.micros
 
     @property

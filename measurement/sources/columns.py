@@ -63,6 +63,8 @@ def match_columns(
                 f"{where} has no column {each.header!r}. {suggest(each.header, headers)} "
                 f"Name the right one with `columns: {{{each.name}: ...}}`."
             )
+    if {"series", "value"} <= {each.name for each in wanted if each not in found}:
+        lacks.append("With a column for each series, reshape it to a row for each date and series.")
     if lacks:
         raise InputError(" ".join(lacks))
     return found

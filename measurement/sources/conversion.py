@@ -19,9 +19,10 @@ from measurement.warehouse.duckdb import parquet_scan
 
 _MISFIT = re.compile(r"misfit <(\w+)> <(.*)>", re.DOTALL)
 _TIME_FORMS = {"local": spellings.LOCAL, "instant": spellings.INSTANT, "date": spellings.DATE}
+_COMMA_ADVICE = "; for 1.234,5 set `decimal: ','`"
 _ADVICE = {
     "text": "It runs over a line break, so a quote is probably left open.",
-    "number": "It is not a number. Correct or empty it; for 1.234,5 set `decimal: ','`.",
+    "number": f"It is not a number. Correct or empty it{_COMMA_ADVICE}.",
     "time": "It is not a time. Write it as 2026-03-01 14:30:00, with or without an offset.",
 }
 
@@ -44,6 +45,7 @@ class _Column:
     decimal: str | None = None
     date_order: str | None = None
     has_broadcast_days: bool = False
+    has_guards: bool = False
     is_category: bool = False
     ends_in_point_zero: bool = False
 
@@ -67,6 +69,10 @@ class _Column:
         read = (
             spellings.number(text, self.decimal) if self.decimal else spellings.plain_number(text)
         )
+        if self.decimal and content == "number":
+            read = f"coalesce({read}, {spellings.percentage(text, self.decimal)})"
+        if field == "duration_seconds":
+            read = f"coalesce({read}, {spellings.seconds(text)})"
         return {field: self._or_fail(read)}
 
     def time(self, date_order: str | None) -> tuple[str, str]:
@@ -85,7 +91,8 @@ class _Column:
             return f"left({cell}, length({cell}) - 2)"
         if self.storage != "text" or self.is_category:
             return f"cast({cell} as text)"
-        return f"case when contains({cell}, chr(10)) then {self._fail()} else {cell} end"
+        text = rf"regexp_replace({cell}, '^''([-=+@])', '\1')" if self.has_guards else cell
+        return f"case when contains({cell}, chr(10)) then {self._fail()} else {text} end"
 
     def _fail(self) -> str:
         return f"error('misfit <{self.wanted.field}> <' || cast({self.cell} as text) || '>')"
@@ -111,7 +118,8 @@ class Conversion:
             described = engine.execute(f"describe from {parquet_scan([path])}").fetchall()
             found = [(name, kind) for name, kind, *_ in described]
         self.headers = [header for header, _ in found]
-        styles = source.decimal, source.date_order, ROLES[source.role].has_broadcast_days
+        role = ROLES[source.role]
+        styles = source.decimal, source.date_order, role.has_broadcast_days, role.has_guards
         self._columns = [
             _Column(each, place, storage_of(found[place][1]), *styles)
             for each, place in match_columns(wanted, self.headers, path.name).items()
@@ -210,6 +218,10 @@ class Conversion:
                 raise
             column = next(each for each in self._columns if each.wanted.field == misfit[1])
             advice = _ADVICE.get(column.wanted.content, _ADVICE["number"])
+            if re.match(r"(grand )?total\b", misfit[2], re.IGNORECASE):
+                advice = "It looks like a row of totals. Remove that row."
+            elif "," not in misfit[2]:
+                advice = advice.replace(_COMMA_ADVICE, "")
             raise _MisfitError(self._about(column, misfit[2], advice)) from None
 
     def _about(self, column: _Column, cell: str, advice: str) -> str:

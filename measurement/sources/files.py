@@ -86,7 +86,7 @@ def explained(file: Path, encoding: str) -> Iterator[None]:
     except UnicodeError:
         raise InputError(
             f"{file.name} is not Parquet, nor CSV in {encoding}. Save it as UTF-8 CSV, or set the "
-            "source's `encoding`, for example to cp1252 or utf-16."
+            "source's `encoding` (for `measure init`, --encoding), for example to cp1252 or utf-16."
         ) from None
     except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
         raise WarehouseError(f"{file.name} could not be converted: {error}") from None

@@ -1,5 +1,6 @@
 """Looks at a file's or a table's columns, and proposes its role and mapping."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,9 @@ from measurement.sources.columns import loosely
 _UNIT = (
     "user_id user customer_id customer visitor_id account_id account member_id household_id "
     "household advertiser_id advertiser client_id user_pseudo_id domain_userid distinct_id uid"
+    " hh_id"
 )
-_TIME = "timestamp event_timestamp event_time created_at datetime time ts date day order_date"
+_TIME = "timestamp event_timestamp event_time created_at datetime time ts date day datum"
 # Other names for a role's column, the likeliest first.
 _ALIASES = {
     "unit_id": _UNIT,
@@ -21,7 +23,7 @@ _ALIASES = {
     "experiment_id": "experiment experiment_name experiment_key test test_id test_name",
     "event": "event_name event_type action",
     "occurred_at": f"ordered_at purchased_at {_TIME}",
-    "value": "event_value revenue amount total price order_value sales value_micros revenue_micros",
+    "value": "event_value revenue amount total price order_value sales umsatz",
     "session_id": "session visit_id",
     "event_id": "order_id transaction_id message_id",
     "campaign_id": "campaign campaign_name",
@@ -29,15 +31,28 @@ _ALIASES = {
     "aired_at": "air_date air_datetime",
     "aired_time": "air_time",
     "duration_seconds": "duration length spot_length",
-    "cost": "spend rate net_cost cost_micros",
+    "cost": "spend rate",
     "started_at": "start start_time tune_in",
     "ended_at": "end end_time tune_out",
-    "opportunity_id": "request_id bid_request_id",
-    "date": "day week",
+    "spot_id": "spot",
+    "opportunity_id": "request_id bid_request_id auction_id",
+    "submit_probability": "bid_probability bid_prob",
+    "bid": "bid_price max_cpc",
+    "auction_id": "request_id",
+    "advertiser_id": "advertiser account_id",
+    "click_probability": "pctr predicted_ctr",
+    "position": "slot rank",
+    "price": "cpc",
+    "randomised": "randomized explore",
+    "date": "day week datum",
     "series": "region geo market store",
-    "volume": "visits sessions searches impressions queries",
+    "volume": "visits sessions searches impressions queries clicks",
     "pair_id": "pair",
 }
+# What a match of some of a header's words counts for, so that a signup date makes no event.
+_GUESS = 0.6
+# Their aliases are words of too many other columns, such as "age group" and "account name".
+_EXACT = {"unit_id", "advertiser_id", "anonymous_id", "arm", "event", "session_id", "series"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,8 @@ class Proposal:
     columns: dict[str, str]
     missing: list[str]
     others: list[str]
+    # The columns of which only some words matched.
+    guessed: set[str]
 
     def settings(self) -> dict[str, Any]:
         renamed = {name: own for name, own in self.columns.items() if loosely(name) != loosely(own)}
@@ -60,28 +77,44 @@ def known_headers() -> set[str]:
     }
 
 
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.sub(r"[\W_]+", " ", f" {spaced.casefold()} ")
+
+
 def _as(role: str, headers: Sequence[str]) -> Proposal:
-    free, found = {loosely(header): header for header in reversed(headers)}, {}
-    fields = ROLES[role].fields
-    for exact in (True, False):
-        for name in (name for name in fields if name not in found):
-            names = [name] if exact else _ALIASES.get(name, "").split()
-            if match := next((each for each in map(loosely, names) if each in free), None):
-                found[name] = free.pop(match)
+    free, found, guessed = list(headers), dict[str, str](), set()
+    for step in ("name", "alias", "words"):
+        for name in (name for name in ROLES[role].fields if name not in found):
+            names = [name, *_ALIASES.get(name, "").split() * (step != "name")]
+            matches = (
+                header
+                for each in names
+                for header in free
+                if loosely(each) == loosely(header)
+                or (step == "words" and _words(each) in _words(header) and name not in _EXACT)
+            )
+            if match := next(matches, None):
+                found[name] = match
+                free.remove(match)
+                guessed |= {name} if step == "words" else set()
     missing = [name for name in ROLES[role].required if name not in found]
-    return Proposal(role, found, missing, [header for header in headers if header in free.values()])
+    return Proposal(role, found, missing, free, guessed)
 
 
-def propose(headers: Sequence[str]) -> Proposal:
+def propose(headers: Sequence[str], role: str | None = None) -> Proposal:
     """The role that uses the most columns and lacks none. A topic can be filled by a constant."""
 
-    def merit(proposal: Proposal) -> tuple[int, int]:
+    def merit(proposal: Proposal) -> tuple[int, float]:
         role = ROLES[proposal.role]
         lacking = set(proposal.missing) - {role.topic, *role.constants}
-        needed = len(proposal.columns.keys() & role.required.keys())
-        return -len(lacking), 2 * needed + len(proposal.columns) - 2 * len(proposal.missing)
+        worth = sum(
+            (3 if name in role.required else 1) * (_GUESS if name in proposal.guessed else 1)
+            for name in proposal.columns
+        )
+        return -len(lacking), worth - 2 * len(proposal.missing)
 
-    proposals = [_as(role, headers) for role in ROLES]
-    # A long log with one odd name is still that log, and not a table of units.
-    nearly = [each for each in proposals if len(each.columns) >= 5 and len(each.missing) <= 2]
+    proposals = [_as(each, headers) for each in ([role] if role else ROLES)]
+    # A long log with a few odd names is still that log, and not a table of units.
+    nearly = [e for e in proposals if len(e.columns) >= max(5, 1.5 * len(e.missing))]
     return max(nearly or proposals, key=merit)

@@ -8,7 +8,7 @@ from measurement.warehouse.base import literal
 # How a time was written. dbt's staging macros use the same codes.
 LOCAL, INSTANT, DATE, PAST_MIDNIGHT = 0, 1, 2, 3
 
-_NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-")
+_NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "—")
 _TRUE, _FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
 _PLAIN_DATES = (
@@ -17,6 +17,7 @@ _PLAIN_DATES = (
 )
 _ORDERS = {"day_first": "%d/%m/", "month_first": "%m/%d/"}
 _OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
+_LENGTH = r"^(?:0?0:)?(\d?\d?):([0-5]\d)$"
 _EPOCH = r"\d{9,19}(\.\d+)?"
 
 
@@ -42,6 +43,16 @@ def number(cell: str, decimal: str) -> str:
     digits = f"replace(replace({bare}, '{thousands[-1]}', ''), ',', '.')"
     return f"""case when regexp_full_match({bare}, '{shape}') then {plain_number(digits)}
         when {_among(cell, _TRUE)} then 1 when {_among(cell, _FALSE)} then 0 end"""
+
+
+def percentage(cell: str, decimal: str) -> str:
+    return f"case when suffix({cell}, '%') then {number(f'{cell}[:-2]', decimal)} / 100 end"
+
+
+def seconds(cell: str) -> str:
+    """A spot's length, written :30, 1:00 or 00:00:30."""
+    parts = (f"regexp_extract({cell}, '{_LENGTH}', {n})" for n in (1, 2))
+    return "try_cast('0' || {} as double) * 60 + try_cast({} as double)".format(*parts)
 
 
 def _parsed(cell: str, dates: tuple[str, ...]) -> str:

@@ -22,6 +22,11 @@ class Page(NamedTuple):
 
 
 @njit(cache=True, nogil=True, inline="always")
+def _bonus(ads: Floats, row: int, for_user: float, for_advertiser: float) -> float:
+    return float(for_user * ads[row, USER] + for_advertiser * ads[row, ADVERTISER])
+
+
+@njit(cache=True, nogil=True, inline="always")
 def run_auction(
     ads: Floats,
     first: int,
@@ -38,8 +43,7 @@ def run_auction(
     Of equal scores the earlier row wins. `scores` is scratch space.
     """
     for row in range(first, last):
-        bonus = for_user * ads[row, USER] + for_advertiser * ads[row, ADVERTISER]
-        score = ads[row, CHANCE] * ads[row, BID] + bonus
+        score = ads[row, CHANCE] * ads[row, BID] + _bonus(ads, row, for_user, for_advertiser)
         is_in = ads[row, BID] >= page.reserve and score >= page.min_score
         scores[row - first] = score if is_in else -np.inf
     room = page.space * (1 + 1e-12)
@@ -52,7 +56,7 @@ def run_auction(
                 winner, best = row, score
         if winner < 0:
             return slot
-        bonus = for_user * ads[winner, USER] + for_advertiser * ads[winner, ADVERTISER]
+        bonus = _bonus(ads, winner, for_user, for_advertiser)
         needed = (max(rival, page.min_score) - bonus) / ads[winner, CHANCE]
         slate[slot], prices[slot] = winner, min(max(needed, page.reserve), ads[winner, BID])
         scores[winner - first] = -np.inf
@@ -74,3 +78,31 @@ def clear(ads: Floats, starts: Integers, lambdas: Floats, page: Page) -> tuple[I
         ):
             positions[slate[slot]], paid[slate[slot]] = slot + 1, prices[slot]
     return positions, paid
+
+
+@njit(cache=True, nogil=True)
+def settle_ties(
+    ads: Floats, starts: Integers, lambdas: Floats, positions: Integers, order: Integers
+) -> None:
+    """Moves each shown ad ahead, in `order`, of those that it beat with an equal score.
+
+    An auction's rows have its shown ads first. Other ads keep their order: the logged one came from
+    the logged λ's, so it would favour their winners wherever another setting has a tie.
+    """
+    scores = np.empty(MOST_CANDIDATES)
+    for n in range(len(lambdas)):
+        first, last, (user, advertiser) = starts[n], starts[n + 1], lambdas[n]
+        for row in range(first, last):
+            bonus = _bonus(ads, row, user, advertiser)
+            scores[row - first] = ads[row, CHANCE] * ads[row, BID] + bonus
+        for winner in range(first, last):
+            if not positions[winner]:
+                break
+            earliest = -1
+            for place in range(first, last):
+                row = order[place]
+                if earliest < 0 and row >= winner and scores[row - first] == scores[winner - first]:
+                    earliest = place
+                if row == winner:
+                    order[place], order[earliest] = order[earliest], winner
+                    break

@@ -15,7 +15,7 @@ from numba import njit
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from measurement.stats.linear import gram, inverse
+from measurement.stats.linear import gram
 from measurement.stats.moments import THREADS, Floats
 from measurement.stats.streams import Integers
 
@@ -27,15 +27,40 @@ _LOPSIDED = 0.05
 _CLEAR = 20
 # The chance that a column with no clear split so far is tried at a node.
 _OTHERS = 0.25
+_ALIKE, _PENALTIES = 0.9, np.logspace(-5, 4, 28)
 
 
 def binned(columns: Floats) -> Codes:
     """By row and column, each value's rank among quantiles, so that no scale or outlier matters."""
     codes = np.empty(columns.shape, np.uint8)
     for place, values in enumerate(columns.T):
-        edges = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower"))
+        quantiles = np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower")
+        edges, repeats = np.unique(quantiles, return_counts=True)
+        # A common value has a bin to itself, apart from rare ones below it.
+        edges = np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf))
         codes[:, place] = np.searchsorted(edges, values)
     return codes
+
+
+def _linear_terms(columns: Floats, codes: Codes) -> Floats:
+    """The values, and the ranks too where a long tail makes them differ; all standardised."""
+    ranks, values = (
+        (own - own.mean(0)) / (own.std(0) + 1e-300) for own in (codes.astype(float), columns)
+    )
+    return np.column_stack([values, ranks[:, (ranks * values).mean(0) < _ALIKE]])
+
+
+def _plane(terms: Floats, values: Floats, bag: Integers) -> Floats:
+    """A ridge fit to the bag, with its penalty by generalised cross-validation, for every row."""
+    own, target = terms[bag], values[bag] - values[bag].mean()
+    least, most = own.min(0), own.max(0)
+    own -= (centre := own.mean(0))
+    sizes, axes = np.linalg.eigh(gram(own))
+    along, shares = axes.T @ (own.T @ target), 1 / (sizes + len(bag) * _PENALTIES[:, None])
+    misses = target @ target - (shares * (2 - shares * sizes)) @ along**2
+    spare = np.maximum(len(bag) - 1 - 1.4 * shares @ sizes, 1e-9)
+    slopes = axes @ (along * shares[np.argmin(misses / spare**2)])
+    return np.asarray(values[bag].mean() + terms.clip(least, most) @ slopes - centre @ slopes)
 
 
 @njit(cache=True, nogil=True)
@@ -137,6 +162,7 @@ def _grow(
 @dataclass(frozen=True)
 class Forest:
     codes: Codes
+    terms: Floats
     # Each row's cluster, from 0.
     clusters: Integers
     leaf: int
@@ -144,9 +170,8 @@ class Forest:
 
     @classmethod
     def of(cls, covariates: Floats, clusters: Integers, seed: int, leaf: int | None = None) -> Self:
-        return cls(
-            binned(covariates), clusters, leaf or max(5, round(sqrt(len(clusters)) / 4)), seed
-        )
+        codes, leaf = binned(covariates), leaf or max(5, round(sqrt(len(clusters)) / 4))
+        return cls(codes, _linear_terms(covariates, codes), clusters, leaf, seed)
 
     def _halves(self, rows: Integers, rng: np.random.Generator) -> tuple[Integers, Integers]:
         present = np.flatnonzero(np.bincount(self.clusters[rows]))
@@ -164,13 +189,8 @@ class Forest:
         _grow(self.codes, scores, choosing, filling, asked, self.leaf, chances, own, totals)
 
     def _expected(self, values: Floats, bag: Integers, rest: Integers, rng: Any) -> Floats:
-        """For every row, from the bag alone: a plane in the ranks, and trees for what it leaves."""
-        fitted = np.full(len(values), values[bag].mean())
-        if len(bag) > 20 * self.codes.shape[1]:
-            ranks = self.codes[bag].astype(float)
-            ranks -= (centre := ranks.mean(0))
-            slopes = inverse(gram(ranks)) @ (ranks.T @ values[bag])
-            fitted += np.einsum("ij,j->i", self.codes, slopes) - centre @ slopes
+        """For every row, from the bag alone: a plane, and trees for what it leaves."""
+        fitted = _plane(self.terms, values, bag)
         scores, totals = (
             np.column_stack([values - fitted, np.ones(len(values))]),
             np.zeros((len(values), 2)),

@@ -3,7 +3,21 @@
 from dataclasses import dataclass
 from math import sqrt
 
+import numpy as np
+
 from measurement.stats.moments import Floats
+
+WEIGHTED_METHODS = ("ips", "snips", "clipped")
+
+
+def tail_shape(weights: Floats) -> float:
+    """Hill's estimate, from the largest 3√n. From a half on, the weights have no variance."""
+    count = int(min(len(weights) / 5, 3 * sqrt(len(weights))))
+    top = np.sort(weights)[-count - 1 :]
+    # A few repeated values are a policy's bounded choices, and not a tail.
+    if top[0] <= 0 or len(np.unique(top)) < max(count / 2, 5):
+        return 0.0
+    return float(np.log(top[1:] / top[0]).mean())
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,14 @@ def match(spend: Floats, features: Floats) -> Integers:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
+def _carried(before: Floats, outcomes: Floats) -> float:
+    """How much of a proportional gap lasts into the study. Pairs' totals are blind to the arms."""
+    earlier, later = before.sum(1), outcomes.sum(1)
+    spread = earlier - earlier.mean()
+    scale = spread @ spread * later.sum()
+    return float(np.clip(spread @ later * earlier.sum() / scale, 0, 1)) if scale > 0 else 0.0
+
+
 @dataclass(frozen=True)
 class Flips:
     """If the treatment multiplies every outcome by r, then treated - r × control is as likely to
@@ -43,7 +51,7 @@ class Flips:
         """Both arrays have a row for each pair, with the treated member first."""
         treated, control = outcomes.T
         if before is not None and before.sum() > 0:
-            gaps = (before[:, 0] - before[:, 1]) / before.sum()
+            gaps = _carried(before, outcomes) * (before[:, 0] - before[:, 1]) / before.sum()
             treated, control = treated - gaps * treated.sum(), control + gaps * control.sum()
         rng, both = np.random.default_rng(seed), np.column_stack([treated, control])
         subsets = np.zeros((FLIPS, 2))

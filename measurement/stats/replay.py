@@ -20,7 +20,9 @@ WEIGHT, SQUARED_WEIGHT, UNEXPLORED = 12, 13, 14
 # The prices and the number of the ads, where they were not explored and where weight was clipped.
 UNEXPLORED_ROOM, CLIPPED_ROOM = 15, 17
 # What the weights add to the predicted values, which is nothing if the λ's are random.
-TILT, SUMS = 19, 22
+TILT = 19
+# The predicted values of the auctions with a random λ alone.
+PREDICTED_IF_RANDOM, SUMS = 22, 25
 
 
 @njit(cache=True, nogil=True)
@@ -103,6 +105,8 @@ def replay(
                 for metric in range(3):
                     expected = chances[slot] * values[row - first, metric]
                     total[PREDICTED + metric] += expected
+                    if matches:
+                        total[PREDICTED_IF_RANDOM + metric] += expected
                     if matches and is_explored:
                         total[TILT + metric] += (weight - 1) * expected
                     if weight:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from measurement.clock import DAY, SECOND, day_end, day_start
 from measurement.errors import InputError
-from measurement.stats.auction import MOST_CANDIDATES, Page, clear
+from measurement.stats.auction import MOST_CANDIDATES, Page, clear, settle_ties
 from measurement.stats.clicks import ClickModel, own_terms, shown_terms
 from measurement.stats.moments import Floats, Sums
 from measurement.stats.streams import Integers
@@ -51,7 +51,7 @@ def _ranks(texts: pa.ChunkedArray) -> Integers:
 class Auctions:
     """Whole blocks of time, in an order that does not depend on how the rows came.
 
-    An auction's shown ads come first and in order, so that a replay breaks ties as the log did.
+    An auction's shown ads come first and in order.
     """
 
     def __init__(self, rows: pa.Table, page: Page) -> None:
@@ -70,7 +70,8 @@ class Auctions:
         order = np.argsort(keys * 4 + known, kind="stable")
         order = order[np.diff(keys[order], prepend=-1) > 0]
         rank = np.where(place > 0, place.clip(max=1022), 1023).astype(np.int64)
-        self._order = order[np.argsort(auction[order] * 1024 + rank[order], kind="stable")]
+        self._by_id = np.argsort(auction[order] * 1024 + rank[order], kind="stable")
+        self._order = order[self._by_id]
         self.starts = np.r_[0, np.bincount(auction[self._order]).cumsum()]
         self.counts = np.diff(self.starts)
         if self.counts.max() > MOST_CANDIDATES:
@@ -112,6 +113,20 @@ class Auctions:
         """From 1 with no gaps, or 0."""
         places = np.arange(len(self._order)) - np.repeat(self.starts[:-1], self.counts) + 1
         return np.asarray(places * ((self.column("position") > 0) & (places <= self.page.slots)))
+
+    @cached_property
+    def tie_order(self) -> Integers:
+        """The rows as other λ's are to meet them: by id, but for ties that the log settled."""
+        order = np.empty_like(self._by_id)
+        order[self._by_id] = np.arange(len(order))
+        settle_ties(self.ads, self.starts, self.lambdas, self.positions, order)
+        return order
+
+    @cached_property
+    def served(self) -> Floats:
+        """By auction, the revenue and the satisfactions that its clicks really brought."""
+        worths = np.column_stack([self.column("price"), self.observed[:, 1:]])
+        return np.asarray(np.add.reduceat(self.observed[:, :1] * worths, self.starts[:-1]))
 
     @cached_property
     def is_shuffled(self) -> NDArray[np.bool_]:

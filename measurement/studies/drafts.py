@@ -7,6 +7,7 @@ from typing import Any
 TODO = "TODO"
 Drafts = dict[str, dict[str, Any]]
 _MOST_STUDIES = 5
+_CONTROLS = "control ctrl old a 0 baseline holdout off false original".split()
 
 
 @dataclass
@@ -14,6 +15,7 @@ class Seen:
     # By role and column, the commonest values; and by role, the columns that it has no use for.
     values: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     others: dict[str, list[str]] = field(default_factory=dict)
+    columns: set[tuple[str, str]] = field(default_factory=set)
     metrics: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def add(self, role: str, values: dict[str, list[str]], others: list[str]) -> None:
@@ -34,16 +36,4 @@ class Seen:
         return list(self.metrics) or [TODO]
 
     def control(self, role: str) -> str:
-        usual = (
-            "control",
-            "ctrl",
-            "old",
-            "a",
-            "0",
-            "baseline",
-            "holdout",
-            "off",
-            "false",
-            "original",
-        )
-        return next((arm for arm in self.values[role, "arm"] if arm.lower() in usual), TODO)
+        return next((arm for arm in self.values[role, "arm"] if arm.lower() in _CONTROLS), TODO)

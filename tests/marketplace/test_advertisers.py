@@ -95,7 +95,7 @@ def test_no_effect_depends_on_its_own_pair_s_outcomes():
 def test_effects_ignore_the_order_of_rows_and_units_of_measure():
     frame = sample()
     effects = grow(frame).unit_effects
-    other = grow(frame.assign(y=frame.y * 1e6, a=np.exp(frame.a)).sample(frac=1, random_state=0))
+    other = grow(frame.assign(y=frame.y * 1e6, a=frame.a * 1e3 - 7).sample(frac=1, random_state=0))
     assert other.unit_effects.sort_index().to_numpy() / 1e6 == pytest.approx(effects.to_numpy())
     assert np.sqrt(((effects - frame.effect) ** 2).mean()) < 0.25
 
@@ -136,6 +136,8 @@ def test_hillstrom_agrees_with_grf(name):
 def test_a_plan_is_reproducible_and_its_file_runs_the_study(shop):
     rng = np.random.default_rng(0)
     auctions = market.log(20_000, date(2026, 2, 22), rng)
+    # Negative ids start like formulas, and must come through the plan's CSV as they are.
+    auctions["advertiser_id"] *= -1
     paid = auctions[auctions.clicked].rename(columns={"advertiser_id": "unit_id", "price": "value"})
     charges = paid[["unit_id", "occurred_at", "value"]].assign(event="charge")
     weeks = [
@@ -179,3 +181,47 @@ def test_a_plan_is_reproducible_and_its_file_runs_the_study(shop):
     assert shop.run("2026-03-07") == 3
     assert one(pick(shop.read("checks"), status="failed")).check_name == "broken_pairs"
     assert shop.read("advertiser_effects").empty
+
+
+def test_losses_for_the_treated_alone_do_not_give_the_arm_away():
+    units = advertisers(World())
+    losses, key = 0.08 * units.before.to_numpy(), ("overall", "discount", "forest")
+    both, one_sided = (
+        analyse(units, losses=own)[0][key].numbers
+        for own in (losses, losses * (units.arm == "discount").to_numpy())
+    )
+    assert one_sided.estimate == pytest.approx(both.estimate, abs=both.std_error / 2)
+
+
+def test_a_history_that_foretells_nothing_costs_no_precision():
+    rng = np.random.default_rng(0)
+    during, before = (rng.random((500, 2)) < rate for rate in ([0.36, 0.3], 0.005))
+    plain, adjusted = (Flips.of(during * 1.0, own, 0) for own in (None, before * 1.0))
+    assert adjusted.error == pytest.approx(plain.error, rel=0.02)
+
+
+def confounded_by_many(rng):
+    columns = rng.normal(size=(400, 20))
+    cause = columns.sum(1) / 20**0.5
+    return columns, rng.logistic(size=400) < 0.6 * cause, 3 * cause + rng.normal(size=400)
+
+
+def confounded_by_a_rare_zero(rng):
+    flag = rng.random(10_000) > 0.012
+    return flag, rng.random(10_000) < np.where(flag, 0.3, 0.9), rng.normal(20 * flag)
+
+
+def with_no_event_in_a_small_arm(rng):
+    is_treated = np.arange(3000) < 60
+    return rng.random(3000), is_treated, (rng.random(3000) < 0.03) & ~is_treated
+
+
+@pytest.mark.parametrize(
+    "draw", [confounded_by_many, confounded_by_a_rare_zero, with_no_event_in_a_small_arm]
+)
+def test_the_forest_finds_no_effect_where_there_is_none(draw):
+    columns, is_treated, outcome = draw(np.random.default_rng(0))
+    frame = pd.DataFrame(columns).add_prefix("x")
+    rows = frame.assign(t=is_treated, y=outcome)
+    found = causal_forest(rows, treatment="t", outcome="y", covariates=list(frame), trees=100)
+    assert one(found.estimates, estimand="overall").p_value > 0.01

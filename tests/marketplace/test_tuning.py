@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -167,3 +168,51 @@ def test_the_intervals_allow_for_what_was_never_explored():
     assert set(evaluate(frame.assign(target=0.7)).estimates.status) == {"blocked"}
     with pytest.raises(InputError, match="above 0"):
         evaluate(frame.assign(logged=0, target=1))
+
+
+def test_logged_is_all_traffic_and_a_setting_that_earns_less_is_not_recommended(monkeypatch):
+    def mostly_fixed(count, rng):
+        is_random = rng.random(count) < 0.3
+        drawn = np.array([3, 9]) * np.exp(rng.normal(0, 0.5, (count, 2)))
+        return np.where(is_random[:, None], drawn, [0.5, 2]).round(4), is_random
+
+    monkeypatch.setattr(simulator, "random_lambdas", mostly_fixed)
+    auctions = simulator.log(30_000, START, np.random.default_rng(0))
+    floors = {"user_satisfaction": "90%"}
+    rows = tune(auctions, lambda_user=[3], lambda_advertiser=[9], floors=floors).estimates
+    replayed, weighted = (
+        one(rows, treatment="logged", metric="revenue", method=name, estimand="value")
+        for name in ("replay", "snips")
+    )
+    assert weighted.estimate == pytest.approx(replayed.estimate, rel=0.03)
+    advice = one(rows, treatment="recommended", metric="revenue", estimand="gain", is_headline=True)
+    assert "Keep the logged" in advice.reason
+
+
+def test_ties_do_not_favour_the_logged_winners(monkeypatch):
+    draw = simulator.Candidates.draw
+
+    def tied(count, width, rng):
+        ads = draw(count, width, rng)
+        own = {"user": 0.15 * ads.satisfies, "converts": 0.15 * ads.sells}
+        bids = np.where(rng.random(ads.bid.shape) < 0.7, 1.0, 2.0)
+        return replace(ads, bid=bids, predicted=np.full(ads.bid.shape, 0.15), **own)
+
+    monkeypatch.setattr(simulator.Candidates, "draw", tied)
+    rng = np.random.default_rng(0)
+    auctions = simulator.log(30_000, START, rng)
+    rows = tune(auctions, lambda_user=[0], lambda_advertiser=[0], extrapolate=True).estimates
+    found = pick(rows, treatment="user=0, advertiser=0", method="replay").estimate
+    assert list(found) == pytest.approx(tied(100_000, 6, rng).expected(np.zeros(2)), rel=0.05)
+
+
+def test_weights_with_a_heavy_tail_widen_the_interval():
+    covered = []
+    for seed in range(40):
+        action = np.random.default_rng(seed).normal(size=5000)
+        rows = pd.DataFrame({"r": action**2 - 5, "p": np.exp(-(action**2) / 2)})
+        rows["q"] = np.exp(-((action / 1.5) ** 2) / 2) / 1.5
+        found = off_policy(rows, reward="r", logged_probability="p", target_probability="q")
+        row = one(found.estimates, method="snips", estimand="value")
+        covered.append(row.ci_lower <= 1.5**2 - 5 <= row.ci_upper and row.status == "warning")
+    assert np.mean(covered) >= 0.9

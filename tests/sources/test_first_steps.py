@@ -37,6 +37,10 @@ def test_a_role_s_own_columns_are_recognised(role):
         ("household channel start end", "tv_viewing"),
         ("spot_id campaign station air_date air_time length rate", "tv_spots"),
         ("request_id campaign user_id time sent submit_probability won cost_micros", "bids"),
+        ("customer_id country signup_date", "units"),
+        ("AccountID BillingDate AmountBilled", "events"),
+        ("Day Device Clicks CTR Revenue(micros)", "traffic"),
+        ("request_id ts account_id max_cpc pCTR q1 q2 w1 w2 slot cpc clicked", "auctions"),
     ],
 )
 def test_usual_names_are_recognised(headers, role):
@@ -58,8 +62,28 @@ def test_init_proposes_a_study_for_tables(shop, postgres, monkeypatch):
         "kind": "experiment",
         "control": "Control",
         "metrics": metrics,
+        "start": "TODO",
     }
     assert postgres.url() not in text
+
+
+def test_init_takes_a_role_and_validate_lists_all_that_is_left_to_fill_in(tmp_path):
+    (tmp_path / "log.csv").write_text("who,side\n1,control\n2,b\n")
+    write_project(tmp_path, [f"assignments={tmp_path / 'log.csv'}"], None, "utf-8")
+    with pytest.raises(InputError) as caught:
+        validate_project(tmp_path)
+    for key in ("columns.unit_id", "columns.arm", "test.control", "test.metrics", "test.start"):
+        assert f"{key}: Fill this in." in str(caught.value)
+
+
+def test_a_faulty_key_does_not_hide_the_problems_of_its_entry(shop):
+    feeds.stock(shop, window_days=-1, owner="nobody", control="olde")
+    shop.settings["sources"]["orders"] |= {"timezone": "Mars", "file": "gone.csv"}
+    shop.save()
+    with pytest.raises(InputError) as caught:
+        validate_project(shop.folder)
+    for words in ("window_days", "'nobody'", "'olde'", "timezone", "gone.csv"):
+        assert words in str(caught.value)
 
 
 def test_validate_gives_every_problem_at_once_with_its_line(shop):
@@ -91,6 +115,7 @@ def test_money_in_micros_gives_the_same_result(shop):
     rows["value"] = (rows.value * 1e6).round().astype(int)
     for header, settings in {
         "value_micros": {"columns": {"value": "value_micros"}},
+        "Revenue (micros)": {"columns": {"value": "Revenue (micros)"}},
         "value": {"micros": "value"},
     }.items():
         shop.source("orders", "events", rows.rename(columns={"value": header}), **settings)
@@ -154,3 +179,21 @@ def test_every_role_s_file_is_read_as_the_clean_one_is(shop, save):
                 for each in ("clean", "saved")
             )
             assert (saved, len(saved)) == (clean, 2)
+
+
+@pytest.mark.parametrize(
+    ("role", "field", "cells", "values"),
+    [
+        ("tv_spots", "duration_seconds", [":30", "00:01:05"], [30, 65]),
+        ("bids", "submit_probability", ["7.5%", "70 %"], [0.075, 0.7]),
+        ("bids", "cost", ["1", "--"], [1, None]),
+        ("pairs", "unit_id", ["-Xq1", "'=1+1"], ["-Xq1", "=1+1"]),
+    ],
+)
+def test_cells_as_exports_write_them(shop, role, field, cells, values):
+    rows = pd.DataFrame({name: CELLS[content] for name, content in ROLES[role].required.items()})
+    feeds.stock(shop).source("export", role, rows.assign(**{field: cells}))
+    with open_warehouse(shop.project) as warehouse:
+        found = inspect(warehouse, new_batch(shop.project, date(2026, 4, 3))).bindings.found
+        read = warehouse.execute(f"select {field} from {found['export'].relation} order by 1").rows
+    assert [cell for (cell,) in read] == values

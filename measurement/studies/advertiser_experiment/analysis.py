@@ -1,6 +1,7 @@
 """Turns the pairs' outcomes into estimates, and into a list of whom to treat."""
 
 from dataclasses import dataclass, replace
+from math import sqrt
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,20 @@ class Pairs:
     losses: Floats | None
     seed: int
 
+    @property
+    def _has_own_losses(self) -> bool:
+        """False if they were filled in for the treated alone, and so would give the arm away."""
+        if self.losses is None:
+            return False
+        treated, control = np.count_nonzero(self.losses.reshape(-1, 2), axis=0)
+        return bool(treated and treated - control <= 2 * sqrt(self.losses.size - treated - control))
+
+    @property
+    def _losses(self) -> Floats | None:
+        if self.losses is None or self._has_own_losses:
+            return self.losses
+        return self.losses[::2].repeat(2)
+
     def analyse(self) -> tuple[list[Estimate], pa.Table | None]:
         """The forest and the losses are for the first metric."""
         spec, alpha = self.spec, 1 - self.spec.confidence
@@ -45,9 +60,9 @@ class Pairs:
             paired(blank(k, self.arm), own, alpha, self.seed) for k, own in self.outcomes.items()
         ]
         like, outcomes = blank(spec.metrics[0], self.arm), self.outcomes[spec.metrics[0]]
-        if self.losses is not None:
+        if (losses := self._losses) is not None:
             rows += against_losses(
-                rows[0], outcomes, self.losses, spec.loss_is_in_metric, alpha, self.seed
+                rows[0], outcomes, losses, spec.loss_is_in_metric, alpha, self.seed
             )
         if len(outcomes) < 2 * FEWEST_CLUSTERS:
             reason = f"A forest needs at least {FEWEST_CLUSTERS} pairs."
@@ -63,10 +78,10 @@ class Pairs:
         # An advertiser's size, in the study's days. One that spent little may still spend again.
         usual = np.median(before[before > 0]) if (before > 0).any() else 1
         scales = (before.clip(0) + usual / 10) * spec.days / spec.pre_days
-        losses = np.zeros(count) if self.losses is None else self.losses
+        losses = np.zeros(count) if self._losses is None else self._losses
         earlier = [own[:, 0] for own in self.outcomes.values()]
         covariates = np.column_stack(
-            [*earlier, self.features, *[losses / scales] * bool(losses.any())]
+            [*earlier, self.features, *[losses / scales] * self._has_own_losses]
         )
         forest = Forest.of(covariates, np.arange(count) // 2, self.seed)
         costs, is_treated = losses * (not spec.loss_is_in_metric), np.arange(count) % 2 == 0

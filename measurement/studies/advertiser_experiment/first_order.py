@@ -31,17 +31,16 @@ def _replay(page: Page, model: ClickModel, change: Change, rows: pa.Table) -> _T
     log, columns = Auctions(rows, page), dict[str, Floats]()
     wanted = np.array([change.lambda_user, change.lambda_advertiser], float)
     changed = np.where(np.isnan(wanted), log.lambdas, wanted)
-    worth = log.own[:, :WORTH_TERMS] @ model.worths[1]
+    ads, own_terms = log.ads[log.tie_order], log.own[log.tie_order]
+    worth = own_terms[:, :WORTH_TERMS] @ model.worths[1]
     for prefix, lambdas, paid in (("", log.lambdas, 1), ("new_", changed, 1 - change.discount)):
-        (positions, prices), clicks = (
-            clear(log.ads, log.starts, lambdas, page),
-            np.zeros(len(worth)),
-        )
-        terms = shown_terms(log.ads, log.own, log.starts, positions, page.slots)
+        (positions, prices), clicks = clear(ads, log.starts, lambdas, page), np.zeros(len(worth))
+        terms = shown_terms(ads, own_terms, log.starts, positions, page.slots)
         clicks[positions > 0] = model.chances(terms)
         own = {"clicks": clicks, "spend": clicks * prices * paid, "value": clicks * worth}
         columns |= {prefix + name: cells for name, cells in own.items()}
-    return _Totals(pd.DataFrame(columns).groupby(log.texts("advertiser_id").to_numpy()).sum())
+    advertisers = log.texts("advertiser_id").to_numpy()[log.tie_order]
+    return _Totals(pd.DataFrame(columns).groupby(advertisers).sum())
 
 
 def first_order(log: Log, change: Change, days: int) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from measurement.studies.findings import Estimate, Numbers
 from measurement.studies.numbers import with_interval
 
 FOREST, POLICY_VALUE, POLICY_GAIN = "forest", "policy_value", "policy_gain"
-FEWEST_CLUSTERS = 40
+FEWEST_CLUSTERS, _FEW_EVENTS = 40, 20
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,41 @@ class Policy:
         return self.effects > self.costs
 
     @cached_property
+    def _misses(self) -> Floats:
+        foretold = (
+            self._fit.expected * self.scales + (self.is_treated - self.chances) * self.effects
+        )
+        return np.asarray(self.outcome - foretold)
+
+    @cached_property
+    def _leverage(self) -> Floats:
+        return (self.is_treated - self.chances) / (self.chances * (1 - self.chances))
+
+    @cached_property
+    def _least_variances(self) -> Floats:
+        """Of each score. An arm with few events cannot show its own noise, so both arms' stands."""
+        is_event = self.outcome != np.median(self.outcome)
+        if min(is_event[self.is_treated].sum(), is_event[~self.is_treated].sum()) >= _FEW_EVENTS:
+            return np.zeros(len(is_event))
+        return np.asarray(np.var(self._misses / self.scales) * (self._leverage * self.scales) ** 2)
+
+    @cached_property
     def _scores(self) -> tuple[Floats, Floats]:
         """Unbiased for each unit's effect, and for its outcome without treatment."""
-        surprise = self.is_treated - self.chances
-        misses = self.outcome - self._fit.expected * self.scales - surprise * self.effects
+        misses = self._misses
         untreated = self.outcome - misses - self.is_treated * self.effects
         return (
-            self.effects + misses * surprise / (self.chances * (1 - self.chances)),
+            self.effects + misses * self._leverage,
             untreated + misses * ~self.is_treated / (1 - self.chances),
         )
 
-    def _mean(self, values: Floats, looks: Looks, *, is_chosen: bool = False) -> Numbers:
-        clusters, count = self.forest.clusters, len(values)
+    def _mean(self, scores: Floats, looks: Looks, counted: NDArray[Any] | float = 1.0) -> Numbers:
+        """`counted` multiplies the scores, and is an array where the forest chose it."""
+        values, clusters, count = scores * counted, self.forest.clusters, len(scores)
         pulls = np.bincount(clusters, values - values.mean()) / count
         variance = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
-        if is_chosen:
+        variance = max(variance, float((self._least_variances * counted**2).sum()) / count**2)
+        if np.ndim(counted):
             # Units sway each other's choice. That adds at most the noise of the wavering choices.
             wavering = np.sqrt(self._fit.votes * (1 - self._fit.votes))
             swings = np.bincount(clusters, wavering * (self._scores[0] - self.effects)) / count
@@ -80,11 +100,11 @@ class Policy:
         """Values are gains over treating none, for each unit and net of the costs."""
         gains, row = self._scores[0] - self.costs, replace(like, method=FOREST)
         policy, everyone = (
-            self._mean(gains * self.treats, looks, is_chosen=True),
+            self._mean(gains, looks, self.treats * 1.0),
             self._mean(gains, looks),
         )
-        nobody = self._mean(0 * gains, looks)
-        over_all = self._mean(gains * (self.treats - 1.0), looks, is_chosen=True)
+        nobody = self._mean(gains, looks, 0.0)
+        over_all = self._mean(gains, looks, self.treats - 1.0)
         # To claim a gain, it must beat both blanket policies.
         gain = min(policy, over_all, key=lambda each: each.ci_lower or each.estimate or 0)
         blanket = "none" if gain is policy else "all"

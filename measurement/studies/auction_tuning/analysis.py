@@ -39,7 +39,7 @@ RECOMMENDED, AS_LOGGED, GAIN = "recommended", "logged", "gain"
 _NOT_RANDOM = "No auction is flagged as `randomised`, so there is nothing to weight."
 _MODEL_ALONE = "No random λ came near this one, so it rests on the click model alone."
 _NO_SHUFFLES = (
-    "With too few clicks in exploration traffic, the effect of position is observational."
+    "Too few clicks have a `position_probability`, so the effect of position is observational."
 )
 
 
@@ -107,7 +107,7 @@ class Analysis:
         if refusal := self._refusal(setting, method):
             return blank(*like, refusal)
         numbers = numbers_of(self.values.methods(setting, metric, halves)[method], self._critical())
-        counts = self.values.found.counts[int(method != REPLAY)].reshape(-1, 2).sum(0)
+        counts = self.values.auctions(setting, method).reshape(-1, 2).sum(0)
         numbers = replace(numbers, n_treated=int(counts[list(halves)].sum()))
         doubts = [_MODEL_ALONE] * (setting in self.outside and setting != LOGGED)
         doubts += [_NO_SHUFFLES] * (not all(each.is_explored for each in self.values.models))
@@ -127,6 +127,11 @@ class Analysis:
             found.append(own.less(logged.value * factor if is_share else fixed))
         return found
 
+    def _logged_beats(self, revenue: float, method: str) -> bool:
+        margins = self._above_floors(LOGGED, method, CHOOSING)
+        own = self.values.methods(LOGGED, 0, CHOOSING)[method].value.estimate
+        return own > revenue and all(each.interval(self._critical())[0] >= 0 for each in margins)
+
     def _recommend(self, method: str) -> tuple[list[Estimate], list[Row]]:
         """One half of the auctions chooses, and the other says what the choice is worth."""
         allowed = [n for n in range(len(self.spec.grid)) if not self._refusal(n, method)]
@@ -138,7 +143,9 @@ class Analysis:
         revenue = [self.values.methods(n, 0, CHOOSING)[method].value.estimate for n in allowed]
         place = best_above(np.array(revenue), np.array(margins)) if allowed else None
         reason = "No setting is sure to meet the floors. Lower them, widen the grid, or add days."
-        if place is not None:
+        if place is not None and self._logged_beats(revenue[place], method):
+            reason = "No setting that is sure to meet the floors earns more. Keep the logged λ's."
+        elif place is not None:
             again = self._above_floors(allowed[place], method, VALUING)
             if all(each.interval(self._critical())[1] >= 0 for each in again):
                 return self._chosen(allowed[place], method, allowed)

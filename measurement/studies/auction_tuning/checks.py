@@ -1,6 +1,6 @@
 """Measures whether the replay is faithful, and whether the click model and the weights hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -59,18 +59,18 @@ def against_random_lambdas(values: Values, names: dict[int, str]) -> Iterator[Di
     tests = (mean_weight(each, values.freedom, _NOT_RANDOM, len(names)) for each in means)
     yield min(tests, key=lambda each: each.observed)
 
-    def worst(sums: int) -> tuple[float, str]:
+    def worst(gap_of: Callable[[int, int], Value]) -> tuple[float, str]:
         gaps = []
         for (setting, name), (place, metric) in product(names.items(), enumerate(METRICS)):
-            gap = values.per_random_auction(setting, sums + place)
+            gap = gap_of(setting, place)
             size = abs(values.replayed(setting, place).estimate) or 1
             p_value = beyond(gap, _HARMLESS_VALUE * size, values.freedom)
             gaps.append((p_value, f"At {name}, {metric} is {gap.estimate / size:+.1%}"))
         return min(min(gaps)[0] * len(gaps), 1), min(gaps)[1]
 
-    p_value, gap = worst(kernel.TILT)
+    p_value, gap = worst(values.tilt)
     detail = f"{gap} in the click model once the auctions are weighted. {_NOT_RANDOM}"
     yield diagnostic(check="lambdas_random", observed=p_value, assumption=WEIGHTS, detail=detail)
-    p_value, gap = worst(kernel.MISFIT)
+    p_value, gap = worst(values.misfit)
     detail = f"{gap} from what the click model expects, in the auctions that had its slate."
     yield diagnostic(check="replay_agrees", observed=p_value, assumption=CLICK_MODEL, detail=detail)

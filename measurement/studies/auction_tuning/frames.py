@@ -9,13 +9,14 @@ from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.errors import InputError
 from measurement.results.notebook import Result
-from measurement.stats.importance import Value, Weighted
+from measurement.stats.importance import Value, Weighted, tail_shape
 from measurement.stats.intervals import Looks
 from measurement.studies.auction_tuning import weights as checks
 from measurement.studies.columns import Names, listed, numbers, require_frame
 from measurement.studies.findings import Estimate, Numbers
 
-_FEW_REWARDS = 10
+_FEW_REWARDS, _HEAVY_SHAPE = 10, 0.4
+_HEAVY = "The weights have a heavy tail, so the log may lack the actions that matter most."
 
 
 def off_policy(
@@ -38,7 +39,8 @@ def off_policy(
         confidence: The level of the intervals.
 
     Weight that is missing could have brought any reward that was seen, and the intervals allow for
-    that: `clipped` for all of it, and the others for what is missing beyond doubt.
+    that: `clipped` for all of it, and the others for what is missing beyond doubt or, if the
+    weights have a heavy tail, for all that may be.
     `details["weights"]` has their mean, their largest and the effective sample size.
     """
     require_frame(frame, confidence)
@@ -53,7 +55,8 @@ def off_policy(
     weights, ones = target / logged, np.ones(len(frame))
     kept, freedom = np.minimum(weights, max_weight or sqrt(len(frame))), len(frame) - 1
     critical, mean = Looks(1 - confidence).critical_value(freedom), Value.mean(weights, ones)
-    missing = max(1 - mean.estimate - critical * mean.error, 0)
+    is_heavy = tail_shape(weights) > _HEAVY_SHAPE
+    missing = min(max(1 - mean.estimate + (1 if is_heavy else -1) * critical * mean.error, 0), 1)
     size = float(weights.sum() ** 2 / (weights @ weights or 1))
     rows = []
     for name in listed(reward):
@@ -76,7 +79,7 @@ def off_policy(
                 rests_on=(checks.WEIGHTS,),
                 preference=checks.PREFERENCE[method],
             )
-            rows.append(row.doubted(doubts * bool(rewards < _FEW_REWARDS)))
+            rows.append(row.doubted(doubts * bool(rewards < _FEW_REWARDS) + [_HEAVY] * is_heavy))
     advice = "Check the probabilities, and that the target takes only actions that the log could."
     found_checks = [checks.mean_weight(mean, freedom, advice), checks.effective_size(size)]
     verdicts = judge_directly(share_budget("auction_tuning", found_checks, 0.01))

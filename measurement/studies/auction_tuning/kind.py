@@ -81,6 +81,15 @@ def _source_checks(feeds: Feeds, counts: dict[int, tuple[int, int]]) -> Iterator
 
 def estimate(findings: Findings, verdicts: list[Verdict]) -> Findings:
     """The tables are those of one method: the recommendation's, or else the best that stands."""
+    if all(each.passed for each in verdicts if each.diagnostic.assumption == checks.CLICK_MODEL):
+        # Where replay stands and recommends nothing, another method gets no second try.
+        rows = [
+            replace(row, preference=None)
+            if row.treatment == RECOMMENDED and row.method != REPLAY
+            else row
+            for row in findings.estimates
+        ]
+        findings = replace(findings, estimates=rows)
     gated = findings.gated(verdicts)
     standing = (row for row in gated.estimates if row.is_headline and row.published)
     methods = {row.treatment: row.method for row in standing}

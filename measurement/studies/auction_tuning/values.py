@@ -11,7 +11,7 @@ import pyarrow as pa
 from measurement.stats import replay as kernel
 from measurement.stats.auction import Page
 from measurement.stats.clicks import WORTH_TERMS, ClickModel
-from measurement.stats.importance import Bounded, Value, Weighted
+from measurement.stats.importance import WEIGHTED_METHODS, Bounded, Value, Weighted
 from measurement.stats.moments import Floats, Sums
 from measurement.stats.streams import Integers
 from measurement.studies.auctions import CLUSTERS, Auctions
@@ -29,6 +29,8 @@ class Replayed(Sums):
     gradients: Floats
     # By half, the auctions that the gradients are summed over.
     sampled: Floats
+    # By cluster, for auctions that were not shuffled: their three real values, and their number.
+    served: Floats
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,20 @@ class Replayer:
         sums = np.zeros((CLUSTERS, len(self.settings) + 1, kernel.SUMS))
         gradients = np.zeros((2, len(self.settings) + 1, 3, slopes.shape[1] + WORTH_TERMS))
         sampled = log.numbers // 2 % max(self.candidates // _CANDIDATES_FOR_GRADIENTS, 1) == 0
+        ads, own, observed = (e.take(log.tie_order, 0) for e in (log.ads, log.own, log.observed))
         kernel.replay(
-            *(log.ads, log.own, log.observed, log.starts, log.lambdas, groups, partners, clusters),
+            *(ads, own, observed, log.starts, log.lambdas, groups, partners, clusters),
             *(self.page, self.settings, slopes, np.array([each.worths for each in self.models])),
             *(float(self.max_weight), sampled, sums, gradients),
         )
         counts = [np.bincount(clusters, own, CLUSTERS) for own in (None, groups[:, 1] > 0)]
+        served = np.vstack([log.served.T, np.ones(len(clusters))]) * ~log.is_shuffled
         return Replayed(
             np.array(counts, float),
             sums,
             gradients,
             np.bincount(clusters % 2, sampled, 2).astype(float),
+            np.array([np.bincount(clusters, own, CLUSTERS) for own in served]),
         )
 
 
@@ -86,6 +91,11 @@ class Values:
     @property
     def freedom(self) -> float:
         return max(np.count_nonzero(self.found.counts[0]) / 2 - 1, 1)
+
+    def auctions(self, setting: int, method: str) -> Floats:
+        """By cluster, how many a value rests on."""
+        weighted = self.found.served[-1] if setting == LOGGED else self.found.counts[1]
+        return np.asarray(self.found.counts[0] if method == REPLAY else weighted)
 
     def _sums(self, setting: int, halves: tuple[int, ...]) -> tuple[Floats, Floats]:
         is_in = np.isin(np.arange(CLUSTERS) % 2, halves)
@@ -114,6 +124,11 @@ class Values:
         found = {REPLAY: Bounded.exact(self.replayed(setting, metric, halves))}
         if not self.is_randomised:
             return found
+        if setting == LOGGED:
+            # The random λ's are only a part of what was served, and may be unlike the rest.
+            served = self.found.served * np.isin(np.arange(CLUSTERS) % 2, halves)
+            mean = Bounded.exact(Value.mean(served[metric], served[-1]))
+            return found | dict.fromkeys(WEIGHTED_METHODS, mean)
         (_, counts), sums = self._sums(setting, halves)
 
         def room(prices: Floats, ads: Floats) -> tuple[Floats, Floats]:
@@ -138,6 +153,18 @@ class Values:
     def per_random_auction(self, setting: int, *places: int) -> Value:
         (_, counts), sums = self._sums(setting, BOTH)
         return Value.mean(sums[list(places)].sum(0), counts)
+
+    def misfit(self, setting: int, metric: int) -> Value:
+        return self.per_random_auction(setting, kernel.MISFIT + metric)
+
+    def tilt(self, setting: int, metric: int) -> Value:
+        """The model's value of the weighted random auctions, less its value of all auctions."""
+        if setting == LOGGED:
+            return Value(0, np.zeros(CLUSTERS))
+        (counts, _), sums = self._sums(setting, BOTH)
+        places = kernel.TILT + metric, kernel.PREDICTED_IF_RANDOM + metric
+        whole = Value.mean(sums[kernel.PREDICTED + metric], counts)
+        return self.per_random_auction(setting, *places) + whole * -1
 
     def unexplored(self, setting: int) -> float:
         return self.per_random_auction(setting, kernel.UNEXPLORED).estimate

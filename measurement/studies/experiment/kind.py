@@ -3,6 +3,7 @@
 from measurement.checks.suites import share_budget
 from measurement.config.project import key_of
 from measurement.sources.profiles import Profile
+from measurement.studies.drafts import TODO
 from measurement.studies.experiment import diagnostics, health
 from measurement.studies.experiment.calibration import calibrate
 from measurement.studies.experiment.census import WINDOW_OPEN, Census, exclusions, take_census
@@ -113,6 +114,8 @@ KIND = Kind(
         "test",
         control=seen.control("assignments"),
         metrics=seen.outcomes,
+        # With no time to count from, events from before the test would be outcomes.
+        **({} if ("assignments", "assigned_at") in seen.columns else {"start": TODO}),
     ),
     calibrate=calibrate,
     forecast=forecast,

@@ -32,9 +32,8 @@ def names(study: Study) -> Names:
 def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
     spec, feeds, roster = spec_of(study), Feeds(study, profiles), Roster.of(study, warehouse)
     waiting = Estimate(metric="", treatment=study.name, estimand=AVERAGE, method=STRUCTURAL)
-    waiting = replace(
-        waiting, status="immature", reasons=(f"It has no values from {spec.start} on.",)
-    )
+    why = "It starts on {}." if spec.start > study.as_of else "It has no values from {} on."
+    waiting = replace(waiting, status="immature", reasons=(why.format(spec.start),))
     findings = Findings([replace(waiting, metric=name) for name in spec.outcomes])
     counts = _counts(roster) if roster else {}
     found = list(_source_checks(feeds, counts)) if spec.start <= study.as_of else []

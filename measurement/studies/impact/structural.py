@@ -212,5 +212,6 @@ def _checks(
             observed=1.0 if is_harmless else min(2 * looks * float(special.ndtr(-abs(z))), 1),
             detail=f"The control {setting.names[place]} itself moved after the start, unlike the "
             f"others, and that shifts the effect on {name} by about {-moved:+.3g}. Remove it if "
-            "the intervention could have reached it.",
+            "the intervention could have reached it, and any total that includes the target: that "
+            "makes sound controls look moved too.",
         )

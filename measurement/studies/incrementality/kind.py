@@ -56,7 +56,9 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
             conversions[key] += rows
         findings = analyse(study, marts, counts, conversions, found)
     else:
-        waiting = replace(like_row(study, ""), reasons=("It needs both wins and withheld bids.",))
+        why = "It needs both wins and withheld bids."
+        why = f"It starts on {spec.start}." if spec.start > study.as_of else why
+        waiting = replace(like_row(study, ""), reasons=(why,))
         blanks = (methods.blank_rows(replace(waiting, metric=name)) for name in spec.metrics)
         findings = Findings(
             [e for rows in blanks for row in rows for e in with_returns(study, row, 0, 0)]
