@@ -3,9 +3,12 @@
 import json
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from measurement.pipeline.outcome import Batch, Built, Outcome
 from measurement.results.store import now
@@ -20,6 +23,7 @@ _SCHEMA = pa.schema(
 )
 _KEPT_FOR = timedelta(days=7)
 _BUILD = ""
+_plain = partial(to_jsonable_python, fallback=np.generic.item)
 
 
 class Handoffs:
@@ -70,7 +74,7 @@ class Handoffs:
             {
                 "batch_id": self._batch.id,
                 "study": study,
-                "payload": json.dumps(each),
+                "payload": json.dumps(each, default=_plain),
                 "written_at": now(),
             }
             for study, each in payloads.items()

@@ -195,7 +195,10 @@ runs = details(
         code_version="A hash of its code.",
         source_watermarks="Each source's rows, latest time and checksum, as JSON.",
     ),
-    *columns(BigInteger, seed="The seed of any random numbers; it follows from the study's name."),
+    *columns(
+        BigInteger,
+        seed="The seed of any random numbers, from the study's name. Impact forecasts use 0.",
+    ),
     *columns(DateTime, started_at="In UTC.", finished_at="In UTC."),
 )
 

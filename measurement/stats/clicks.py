@@ -109,9 +109,7 @@ class ClickModel:
         worths = (bread @ seen.T @ values).T
         misses = (values - seen @ worths.T).T
         worth_noise = np.array([_root(bread @ gram(seen, each**2) @ bread) for each in misses])
-        return cls(
-            placed @ slopes, worths, _root(placed @ noise @ placed.T), worth_noise, is_explored
-        )
+        return cls(placed @ slopes, worths, placed @ _root(noise), worth_noise, is_explored)
 
     def chances(self, terms: Floats) -> Floats:
         return np.asarray(np.exp(np.minimum(terms @ self.slopes, 0)))

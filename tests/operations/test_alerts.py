@@ -55,10 +55,8 @@ def test_thirty_days_send_exactly_the_alerts_expected(new_shop, engine, webhook,
     for part in ("fresh (observed 1, expected at most 0)", "a: orders (the headline)", "b: orders"):
         assert part in " ".join(body.split())
     query = webhook.messages[0]["message"].split("To look further:")[1]
-    assert (
-        json.loads(shop.command("query", "--format", "json", query).stdout)[0]["check_name"]
-        == "sample_ratio"
-    )
+    failed = json.loads(shop.command("query", "--format", "json", query).stdout)
+    assert {row["check_name"] for row in failed} == {"sample_ratio", "daily_sample_ratio"}
     assert shop.read("alerts").delivered_at.notna().all()
     assert "late rows" in set(shop.read("restatements").cause)
 

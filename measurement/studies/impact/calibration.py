@@ -71,7 +71,7 @@ class _History:
                 replace(self.timeline, times=self.timeline.times[:stop]),
                 self.timeline.times[start],
                 {label: values[:stop] for label, values in self.controls.items()},
-                structure=Structure(season, spec.trend, spec.scale, self.study.seed),
+                structure=Structure(season, spec.trend, spec.scale),
                 placebos=spec.placebos,
                 alpha=1 - spec.confidence,
                 treatment=self.study.name,

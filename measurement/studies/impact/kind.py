@@ -47,7 +47,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
                 timeline,
                 spec.start,
                 grid.columns(warehouse.table(roster.select(roster.controls))),
-                structure=Structure(season, spec.trend, spec.scale, study.seed),
+                structure=Structure(season, spec.trend, spec.scale),
                 placebos=spec.placebos,
                 alpha=1 - spec.confidence,
                 treatment=study.name,
