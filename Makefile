@@ -22,6 +22,7 @@ tables: $(UV)
 
 benchmark: $(UV)
 	$(RUN) python benchmarks/scorecard.py
+	$(RUN) python benchmarks/limits.py
 	$(RUN) python benchmarks/readout.py
 	$(RUN) python benchmarks/pipeline.py
 	$(RUN) python benchmarks/quantiles.py

@@ -23,8 +23,10 @@ def gate(estimates: Iterable[Row], verdicts: Iterable[Verdict]) -> list[Row]:
 
 
 def waived(verdict: Verdict, waivers: Iterable[Waiver], as_of: date) -> Verdict:
+    """A check's waiver covers its daily form, which fails for the same causes."""
+    name = verdict.diagnostic.check
     for waiver in () if verdict.passed else waivers:
-        if waiver.check == verdict.diagnostic.check and as_of <= waiver.until:
+        if waiver.check in (name, name.removeprefix("daily_")) and as_of <= waiver.until:
             return replace(verdict, waiver=f"until {waiver.until}: {waiver.reason.rstrip('.')}.")
     return verdict
 

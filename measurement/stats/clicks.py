@@ -108,7 +108,7 @@ class ClickModel:
         bread = inverse(gram(seen))
         worths = (bread @ seen.T @ values).T
         misses = (values - seen @ worths.T).T
-        worth_noise = np.array([_root(bread @ gram(seen, each**2) @ bread) for each in misses])
+        worth_noise = np.array([bread @ _root(gram(seen, each**2)) for each in misses])
         return cls(placed @ slopes, worths, placed @ _root(noise), worth_noise, is_explored)
 
     def chances(self, terms: Floats) -> Floats:

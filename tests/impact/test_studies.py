@@ -31,7 +31,7 @@ def test_a_study_gives_the_frame_s_numbers_and_says_what_stops_another(shop):
         misspelt={"target": "stop"},
     ).run("2025-05-08")
     rows = shop.read("estimates")
-    expected = causal_impact(frame, target="y", start=start).estimates
+    expected = causal_impact(frame, target="y", start=start).estimates.fillna(np.nan)
     own = pick(rows, study="whole", method="structural").assign(
         study="frame", treatment="intervention"
     )

@@ -56,7 +56,7 @@ def test_thirty_days_send_exactly_the_alerts_expected(new_shop, engine, webhook,
         assert part in " ".join(body.split())
     query = webhook.messages[0]["message"].split("To look further:")[1]
     failed = json.loads(shop.command("query", "--format", "json", query).stdout)
-    assert {row["check_name"] for row in failed} == {"sample_ratio", "daily_sample_ratio"}
+    assert [row["check_name"] for row in failed] == ["daily_sample_ratio"]
     assert shop.read("alerts").delivered_at.notna().all()
     assert "late rows" in set(shop.read("restatements").cause)
 

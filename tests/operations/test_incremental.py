@@ -77,14 +77,14 @@ def test_incremental_equals_full(new_shop, engine, seed):
 def test_a_daily_run_leaves_the_settled_cohorts_alone(new_shop, engine):
     shop = feeds.stock(new_shop(engine))
     shop.run("2026-03-10")
-    marts = open_warehouse(shop.project).marts
+    with open_warehouse(shop.project) as warehouse:
+        mart = f"{warehouse.marts}.conversions"
+        column = next(name for name in warehouse.columns(mart) if name.startswith("pre_count"))
     # A mark that any rebuild of these rows would wipe.
-    shop.execute(f"update {marts}.conversions set pre_count_0 = -1")
+    shop.execute(f"update {mart} set {column} = -1")
 
     def marked():
-        return shop.execute(
-            f"select count(*) from {marts}.conversions where pre_count_0 = -1"
-        ).rows[0][0]
+        return shop.execute(f"select count(*) from {mart} where {column} = -1").rows[0][0]
 
     settled = marked()
     shop.run("2026-03-11")

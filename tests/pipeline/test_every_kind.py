@@ -82,9 +82,9 @@ def test_the_engine_the_runner_and_the_order_of_rows_do_not_matter(
 def test_placebos_seldom_alarm_and_planted_effects_are_found(first_run, kind):
     shop = first_run(kind)[0]
     name = next(iter(shop.settings["studies"]))
-    rows = pd.DataFrame(
-        bench.calibrate(shop.project, name, LAST_DAY, Request(trials=10, power=0.99))
-    )
+    # Each trial of incrementality refits the whole log.
+    request = Request(trials=10 if kind == "incrementality" else 30, power=0.99)
+    rows = pd.DataFrame(bench.calibrate(shop.project, name, LAST_DAY, request))
     assert len(shop.read("calibrations")) == len(rows) > 0
     assert rows.false_alarm_rate.mean() <= 0.3
     assert min(rows.coverage.mean(), rows.power.mean()) >= 0.7

@@ -12,6 +12,7 @@ from typing import Any
 from measurement.errors import InputError
 from measurement.studies.experiment.features import Feature, category, column, filled, present
 from measurement.studies.experiment.spec import MOST_COVARIATES
+from measurement.studies.experiment.units import MOST_LABELS
 
 _UNEVEN = 1.5
 
@@ -139,7 +140,9 @@ class Attribute:
 
     def with_categories(self, counts: dict[str, int] | None) -> "Attribute":
         if counts is None:
-            raise InputError(f"The column {self.name!r} has too many values. Group them.")
+            raise InputError(
+                f"The column {self.name!r} has too many values, over {MOST_LABELS:,}. Group them."
+            )
         return replace(self, categories=counts)
 
     def part(self, name: str, *, missing_is_zero: bool = False) -> Part:
