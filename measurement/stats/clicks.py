@@ -109,14 +109,17 @@ class ClickModel:
         worths = (bread @ seen.T @ values).T
         misses = (values - seen @ worths.T).T
         worth_noise = np.array([bread @ _root(gram(seen, each**2)) for each in misses])
-        return cls(placed @ slopes, worths, placed @ _root(noise), worth_noise, is_explored)
+        return cls(placed @ slopes, worths, placed @ noise, worth_noise, is_explored)
 
     def chances(self, terms: Floats) -> Floats:
         return np.asarray(np.exp(np.minimum(terms @ self.slopes, 0)))
 
 
 def _poisson(regressors: Floats, instruments: Floats, clicked: Floats) -> tuple[Floats, Floats]:
-    """Makes the misses orthogonal to the instruments. The first column is constant."""
+    """Makes the misses orthogonal to the instruments. The first column is constant.
+
+    The noise is the root of a covariance, since forming the whole would lose half of the digits.
+    """
     slopes = np.zeros(regressors.shape[1])
     slopes[0] = np.log(clicked.mean())
     # A position that nobody clicked would otherwise run off to minus infinity.
@@ -130,7 +133,7 @@ def _poisson(regressors: Floats, instruments: Floats, clicked: Floats) -> tuple[
             slopes += step / max(reach / 3, 1)
             if reach < 1e-7:
                 break
-    return slopes, response @ gram(instruments, (clicked - chances) ** 2) @ response.T
+    return slopes, response @ _root(gram(instruments, (clicked - chances) ** 2))
 
 
 def _root(covariance: Floats) -> Floats:
