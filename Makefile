@@ -3,12 +3,15 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --frozen --all-extras --python $(PYTHON)
 
-.PHONY: demo test lint tables benchmark calibration
+.PHONY: demo test test-all lint tables benchmark calibration
 
 demo: $(UV)
 	$(UV) run --frozen --no-dev --python $(PYTHON) measure demo
 
 test: $(UV)
+	$(RUN) pytest -n 2 -m "not thorough"
+
+test-all: $(UV)
 	$(RUN) pytest -n 2
 
 lint: $(UV)

@@ -25,7 +25,7 @@ def write_project(folder, count):
         name: np.geomspace(centre / 2.5, centre * 2.5, 10).round(3).tolist()
         for name, centre in zip(simulator.GRID, simulator.CENTRE, strict=True)
     }
-    select = "select * replace (md5(auction_id::text) as auction_id) from '{folder}/part *'"
+    select = "select * replace (md5(auction_id::text) as auction_id) from '{folder}/part *.parquet'"
     workloads.write_study(
         folder, {"auctions": select}, {"studies": {"tuning": simulator.study(START) | grid}}
     )

@@ -24,6 +24,9 @@ KEY = ["study", "metric", "treatment", "segment", "estimand", "method"]
 on_spark = pytest.mark.xdist_group("spark")
 SERVERS = ["duckdb", "postgres"]
 ENGINES = [*SERVERS, pytest.param("spark", marks=on_spark)]
+# A slow repeat of what another case shows. `make test-all` runs these too.
+thorough = pytest.mark.thorough
+ENGINES_WITH_SPARK_SPARED = [*SERVERS, pytest.param("spark", marks=[on_spark, thorough])]
 
 
 def require(available, what):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scenarios
-from support import ENGINES, assert_same_estimates, one, pick, shared
+from support import ENGINES_WITH_SPARK_SPARED, assert_same_estimates, one, pick, shared
 
 from measurement import causal_impact
 
@@ -50,7 +50,7 @@ def test_a_study_gives_the_frame_s_numbers_and_says_what_stops_another(shop):
     assert pick(series, study="whole").value.sum() == pytest.approx(total)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ENGINES_WITH_SPARK_SPARED)
 def test_many_targets_hold_the_false_discovery_rate(new_shop, engine):
     frame, start = scenarios.series(0, before=100, controls=4)
     rng = np.random.default_rng(0)

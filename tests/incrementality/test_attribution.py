@@ -6,7 +6,7 @@ import bids_by_hand
 import numpy as np
 import pandas as pd
 import pytest
-from support import ENGINES, one, pick
+from support import ENGINES_WITH_SPARK_SPARED, one, pick
 
 from measurement.studies.incrementality.simulator import SEED, World, draw, simulate
 from measurement.warehouse import open_warehouse
@@ -81,7 +81,7 @@ def test_credit_adds_up_every_way(shop):
     assert holdout.statistic == pytest.approx(realised, abs=3 * holdout.std_error)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ENGINES_WITH_SPARK_SPARED)
 def test_learned_wins_bands_and_wide_attributes_and_only_the_latest_rows_are_kept(new_shop, engine):
     def edit(bids):
         site = "it's site " + (bids.opportunity_id % 20 + 20 * (bids.format == "video")).astype(str)

@@ -6,12 +6,12 @@ import feeds
 import pandas as pd
 import pytest
 from servers import PostgresServer
-from support import SERVERS, one
+from support import SERVERS, one, thorough
 
 from measurement.errors import WarehouseError
 
 
-@pytest.mark.parametrize("engine", SERVERS)
+@pytest.mark.parametrize("engine", ["duckdb", pytest.param("postgres", marks=thorough)])
 def test_thirty_days_send_exactly_the_alerts_expected(new_shop, engine, webhook, mailbox):
     """The feed is out from the 8th to the 12th, and one study's split breaks from the 18th."""
     shop = new_shop(engine)

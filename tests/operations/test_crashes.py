@@ -12,14 +12,13 @@ from datetime import date
 import feeds
 import numpy as np
 import pytest
-from support import MEASURE, SERVERS, assert_same_estimates, pick
+from support import MEASURE, SERVERS, assert_same_estimates, pick, thorough
 
 from measurement.pipeline.runner import conclude, new_batch
 from measurement.studies.details import Export
 from measurement.studies.incrementality.spec import Spec as Ads
 from measurement.warehouse import open_warehouse
 
-KILLS_ON_EACH_ENGINE = 25
 on_servers = pytest.mark.parametrize("engine", SERVERS)
 
 
@@ -59,13 +58,14 @@ def expected(new_shop):
 
 
 @on_servers
-def test_kills_at_random_moments_lose_and_duplicate_nothing(new_shop, engine, expected):
+@pytest.mark.parametrize("wanted", [6, pytest.param(25, marks=thorough)])
+def test_kills_at_random_moments_lose_and_duplicate_nothing(new_shop, engine, expected, wanted):
     shop, rng = feeds.stock(new_shop(engine)), np.random.default_rng(len(engine))
     shop.run("2026-03-08")
     known, kills = assert_only_whole_runs(shop, expected), 0
     # Most of a small run is imports, so each kill waits for a stage that writes.
     stages = {"Reading": 0.4, "dbt: source_days": 1.0, "Publishing": 0.15}
-    for _ in range(3 * KILLS_ON_EACH_ENGINE):
+    for _ in range(3 * wanted):
         (shop.folder / "orders.csv").touch()
         stage = rng.choice(list(stages), p=[0.2, 0.4, 0.4])
         with start(shop, rng.choice(list(expected)), start_new_session=True) as running:
@@ -75,9 +75,9 @@ def test_kills_at_random_moments_lose_and_duplicate_nothing(new_shop, engine, ex
             (os.killpg if rng.random() < 0.5 else os.kill)(running.pid, signal.SIGKILL)
         assert running.returncode in (0, -signal.SIGKILL)
         assert known <= (known := assert_only_whole_runs(shop, expected))
-        if (kills := kills + bool(running.returncode)) == KILLS_ON_EACH_ENGINE:
+        if (kills := kills + bool(running.returncode)) == wanted:
             break
-    assert kills == KILLS_ON_EACH_ENGINE
+    assert kills == wanted
     assert shop.run("2026-03-10") == 0
     assert_only_whole_runs(shop, expected)
 

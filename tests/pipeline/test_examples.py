@@ -1,11 +1,28 @@
 """Real and worked inputs give their known answers, and the same ones on every engine."""
 
+from itertools import product
+
 import pytest
-from support import ENGINES, assert_same_estimates, one, published_answers, shared
+from support import (
+    SERVERS,
+    assert_same_estimates,
+    on_spark,
+    one,
+    published_answers,
+    shared,
+    thorough,
+)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", ["dilution", "hillstrom", "untidy_shop"])
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [
+        *product(["dilution", "hillstrom", "untidy_shop"], SERVERS),
+        pytest.param("untidy_shop", "spark", marks=on_spark),
+        pytest.param("dilution", "spark", marks=[on_spark, thorough]),
+        pytest.param("hillstrom", "spark", marks=[on_spark, thorough]),
+    ],
+)
 def test_an_example_gives_its_expected_results(new_shop, name, engine):
     shop = new_shop(engine)
     expected = shop.copy_example(name)
