@@ -5,6 +5,7 @@ import sys
 import time
 from datetime import datetime
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ import typer
 
 from measurement.errors import MeasurementError
 from measurement.progress import LOGGER
+from measurement.startup import importing
 
 if TYPE_CHECKING:
     from measurement.config.project import Project
@@ -70,6 +72,15 @@ def _load(context: typer.Context, folder: Path | None) -> "Project":
     from measurement.config.loading import load_project
 
     return load_project(folder or context.obj or Path())
+
+
+def _load_to_run(context: typer.Context, folder: Path | None) -> "Project":
+    with importing():
+        from measurement.warehouse.dbt import warm_up
+
+        warm_up(project := _load(context, folder))
+        import_module("measurement.commands.run")
+    return project
 
 
 @app.callback()
@@ -131,7 +142,7 @@ def run(
     project: Folder = None,
 ) -> None:
     """Build, check, estimate, publish and alert."""
-    loaded = _load(context, project)
+    loaded = _load_to_run(context, project)
     from measurement.commands.run import run_once
 
     raise typer.Exit(
@@ -153,7 +164,7 @@ def backfill(
     project: Folder = None,
 ) -> None:
     """Run each date of a range, oldest first. Nobody is alerted."""
-    loaded = _load(context, project)
+    loaded = _load_to_run(context, project)
     from measurement.commands.run import run_range
 
     raise typer.Exit(run_range(loaded, first.date(), last.date(), study or []))

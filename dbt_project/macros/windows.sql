@@ -39,9 +39,13 @@
         from {{ source('config', 'config_experiment_events') }}
         where {{ use }}
     ) as names on names.event = events.event
+    -- The join says the same, but may be planned after the far dearer one with the units.
+    where events.event in (
+        select event from {{ source('config', 'config_experiment_events') }} where {{ use }}
+    )
     {% if is_incremental() %}
     -- Most days are older than any cohort that is still to be built.
-    where events.occurred_at_us >= (
+    and events.occurred_at_us >= (
         select min(from_us) from ({{ missing_from_this(ref('cohorts')) }}) as missing
         where study_key in (
             select study_key from {{ source('config', 'config_experiment_events') }} where {{ use }}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from measurement.checks.suites import LIMIT, Rule, load_suite
 from measurement.errors import MeasurementError
+from measurement.startup import importing
 from measurement.studies.findings import Diagnostic, Verdict
 
 
@@ -19,7 +20,7 @@ def prepare() -> Any:
     """Loads Great Expectations, which takes seconds, so call this while waiting for dbt."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     logging.getLogger("great_expectations").setLevel(logging.WARNING)
-    with warnings.catch_warnings():
+    with importing(), warnings.catch_warnings():
         # Its optional backends warn as they load.
         warnings.simplefilter("ignore")
         import great_expectations as gx

@@ -8,13 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from measurement.assets import DBT_PROJECT
-from measurement.config.project import digest
+from measurement.config.project import Project, digest
 from measurement.errors import WarehouseError
-from measurement.warehouse.base import Warehouse
 from measurement.warehouse.dbt_process import FAILURE, PROGRESS, READY, Report, invoke
+
+if TYPE_CHECKING:
+    from measurement.warehouse.base import Warehouse
 
 # By the process that started it, since a fork must not share its parent's.
 _IDLE: dict[int, "subprocess.Popen[str]"] = {}
@@ -25,8 +27,14 @@ def models_version(kinds: list[str]) -> str:
     return digest([kinds, [path.read_text("utf-8") for path in sorted(DBT_PROJECT.rglob("*.sql"))]])
 
 
+def warm_up(project: Project) -> None:
+    """Starts to load dbt on another core, ahead of `build_marts`."""
+    if project.config.warehouse.spark is None:
+        _IDLE[os.getpid()] = _worker()
+
+
 def build_marts(
-    warehouse: Warehouse,
+    warehouse: "Warehouse",
     kinds: list[str],
     *,
     full_refresh: bool,
@@ -106,7 +114,7 @@ def _worker() -> "subprocess.Popen[str]":
 
 
 def _inherited() -> dict[str, str]:
-    """Settings meant for the user's own dbt project must not steer this one."""
+    """Settings meant for the user's own dbt project must not steer this one, as it loads or runs."""
     return {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
@@ -50,6 +51,8 @@ def _serve() -> None:
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
     # Garbage is collected between requests, while nobody waits.
     gc.disable()
+    import_module("dbt.cli.main")
+    gc.freeze()
     while True:
         arguments, environment = json.loads(requests.get())
         os.environ.clear()

@@ -68,6 +68,7 @@ class DuckDB(Warehouse):
         if self.path.name.split(".")[0].lower() in (self.results, self.store, self.marts):
             raise InputError(f"warehouse: {self.path.name} cannot be used; a schema has that name.")
         self._connection: duckdb.DuckDBPyConnection | None = None
+        self._reader: duckdb.DuckDBPyConnection | None = None
 
     @property
     def connection(self) -> duckdb.DuckDBPyConnection:
@@ -87,10 +88,16 @@ class DuckDB(Warehouse):
         return self._connection
 
     def close(self) -> None:
+        self._close_reader()
         connection, self._connection = self._connection, None
         if connection:
             with _translated():
                 connection.close()
+
+    def _close_reader(self) -> None:
+        if self._reader:
+            self._reader.close()
+        self._reader = None
 
     before_dbt = close
 
@@ -100,18 +107,19 @@ class DuckDB(Warehouse):
 
     @_translated()
     def read_only(self, sql: str) -> Answer:
-        def ask(path: Path) -> Answer:
-            with connect(path, _OFFLINE, read_only=True) as connection:
-                return _answer(connection.execute(sql))
-
-        files = [path for path in (self.shared, self.path) if path.exists()]
-        if not files:
+        if self.shared.exists():
+            # Kept open, since a report asks thousands of small questions.
+            self._reader = self._reader or connect(self.shared, _OFFLINE, read_only=True)
+            try:
+                return _answer(self._reader.execute(sql))
+            except duckdb.CatalogException:
+                # The marts and the sources are only in the warehouse itself.
+                if not self.path.exists():
+                    raise
+        if not self.path.exists():
             raise InputError("There are no results yet. Run `measure run` first.")
-        try:
-            return ask(files[0])
-        except duckdb.CatalogException:
-            # The marts and the sources are only in the warehouse itself.
-            return ask(files[-1])
+        with connect(self.path, _OFFLINE, read_only=True) as connection:
+            return _answer(connection.execute(sql))
 
     @_translated()
     def columns(self, relation: str) -> dict[str, Storage] | None:
@@ -161,6 +169,7 @@ class DuckDB(Warehouse):
         self._copy_store(home)
         create_views()
         self.execute(f"use {self.quote(home)}; checkpoint analysts_copy; detach analysts_copy")
+        self._close_reader()
         draft.replace(self.shared)
 
     def _copy_store(self, database: str) -> None:
