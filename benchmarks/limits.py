@@ -13,7 +13,7 @@ from pathlib import Path
 import kpi_change
 import series
 import workloads
-from peers import ENVIRONMENT
+from timing import ENVIRONMENT
 
 MOST_BYTES, MOST_SECONDS = 4 * 10**9, 60
 LOG = workloads.assignments(200_000, "test", "2026-03-01", 14, 1)

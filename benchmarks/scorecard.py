@@ -14,11 +14,10 @@ from pathlib import Path
 import auctions
 import incrementality
 import kpi_change
-import peers
 import series
 import tv
 import workloads
-from timing import timed
+from timing import ENVIRONMENT, timed
 from workloads import write_study
 
 DAGS = Path(__file__).parent.parent / "dags"
@@ -120,7 +119,7 @@ SHAPES = {
 def measure(title, write, *, with_dag=True):
     with tempfile.TemporaryDirectory() as name:
         day, folder = write(Path(name)), Path(name)
-        peers.ENVIRONMENT["MEASUREMENT_PROJECT"] = name
+        ENVIRONMENT["MEASUREMENT_PROJECT"] = name
         commands = {"command": [*workloads.MEASURE, "run", "--as-of", day]}
         commands |= {"DAG": [sys.executable, "-c", RUN_THE_DAG, DAGS, day]} if with_dag else {}
         cells = []
@@ -140,10 +139,10 @@ def main(*words):
         return not words or any(word in title for word in words)
 
     with tempfile.TemporaryDirectory() as home:
-        peers.ENVIRONMENT |= {"AIRFLOW_HOME": home, "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS)}
-        peers.ENVIRONMENT["AIRFLOW__CORE__LOAD_EXAMPLES"] = "false"
+        ENVIRONMENT.update(AIRFLOW_HOME=home, AIRFLOW__CORE__DAGS_FOLDER=str(DAGS))
+        ENVIRONMENT["AIRFLOW__CORE__LOAD_EXAMPLES"] = "false"
         migrate = [sys.executable, "-m", "airflow", "db", "migrate"]
-        subprocess.run(migrate, env=peers.ENVIRONMENT, check=True, capture_output=True)
+        subprocess.run(migrate, env=ENVIRONMENT, check=True, capture_output=True)
         for title, (write, small, usual) in KINDS.items():
             for size in (small, usual, 10 * usual) * is_chosen(title):
                 measure(

@@ -1,12 +1,16 @@
 """Times a command, and watches the memory of all its processes."""
 
+import os
 import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
 
 import psutil
-from peers import ENVIRONMENT
+
+# Set on some machines, these slow imports and linear algebra severalfold.
+_SLOWING = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in _SLOWING}
 
 
 def timed(command, folder):

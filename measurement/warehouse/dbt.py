@@ -114,7 +114,8 @@ def _worker() -> "subprocess.Popen[str]":
 
 
 def _inherited() -> dict[str, str]:
-    """Settings meant for the user's own dbt project must not steer this one, as it loads or runs."""
+    """Settings meant for the user's own dbt project must not steer this one, as it loads or
+    runs."""
     return {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
 
 

@@ -1,20 +1,14 @@
 """`instrumental_variables` against linearmodels: 10 endogenous regressors, 12 instruments,
-5 controls, and errors clustered on a tenth as many units as rows.
+5 controls, and errors clustered on a tenth as many units as rows."""
 
-python benchmarks/instrumental_variables.py [ROWS]
-"""
-
-import sys
-
-import numpy as np
 import pandas as pd
-from peers import report, side_by_side
 
+PEER = ["linearmodels"]
+SIZES = (10_000, 100_000, 1_000_000)
 X, Z, W = ([f"{letter}{n}" for n in range(k)] for letter, k in (("x", 10), ("z", 12), ("w", 5)))
 
 
-def observations(count):
-    rng = np.random.default_rng(0)
+def draw(count, rng):
     columns = {name: rng.normal(size=count) for name in Z + W}
     unit = rng.integers(0, count // 10, count)
     hidden = rng.normal(size=count // 10)[unit]
@@ -26,14 +20,10 @@ def observations(count):
 
 
 def ours(frame):
-    from measurement import instrumental_variables
+    from measurement import instrumental_variables as fit
 
     options = {"outcome": "y", "endogenous": X, "instruments": Z, "controls": W, "cluster": "unit"}
-    report("the frame alone", lambda: 0)
-    report(
-        "instrumental_variables",
-        lambda: instrumental_variables(frame, **options).estimates.estimate[1],
-    )
+    yield "instrumental_variables", lambda: fit(frame, **options).estimates.estimate[1]
 
 
 def theirs(frame):
@@ -43,16 +33,4 @@ def theirs(frame):
         model = IV2SLS(frame.y, frame[W].assign(one=1.0), frame[X], frame[Z])
         return model.fit(cov_type="clustered", clusters=frame.unit).params["x0"]
 
-    report("the frame alone", lambda: 0)
-    report("linearmodels", analyse, 2)
-
-
-def main(count="1000000", side=None):
-    if side:
-        {"ours": ours, "theirs": theirs}[side](observations(int(count)))
-    else:
-        side_by_side(__file__, [count], ["linearmodels"])
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    yield "linearmodels", analyse

@@ -1,19 +1,13 @@
-"""`weighted_effect` against DoubleML: the effect on the treated, with its interval.
+"""`weighted_effect` against DoubleML: the effect on the treated, with its interval."""
 
-python benchmarks/weighted_effect.py [ROWS]
-"""
-
-import sys
-
-import numpy as np
 import pandas as pd
-from peers import report, side_by_side
 
+PEER = ["doubleml"]
+SIZES = (10_000, 100_000, 1_000_000)
 NAMES = [f"x{number}" for number in range(20)]
 
 
-def units(count):
-    rng = np.random.default_rng(0)
+def draw(count, rng):
     frame = pd.DataFrame({name: rng.gamma(4, 0.5, count) - 2 for name in NAMES})
     index = frame[NAMES] @ rng.normal(0, 0.2, len(NAMES))
     frame["treated"] = (rng.logistic(size=count) < index - 0.7).astype(int)
@@ -27,7 +21,7 @@ def ours(frame):
         result = weighted_effect(frame, treatment="treated", outcome="y", covariates=NAMES)
         return result.summary().estimate[0]
 
-    report("weighted_effect", analyse)
+    yield "weighted_effect", analyse
 
 
 def theirs(frame):
@@ -35,22 +29,11 @@ def theirs(frame):
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
     data = doubleml.DoubleMLData(frame, "y", "treated", NAMES)
-    for folds in (5, 2):
+    for folds in (2, 5):
 
         def analyse(folds=folds):
             learners = LinearRegression(), LogisticRegression()
             model = doubleml.DoubleMLIRM(data, *learners, score="ATTE", n_folds=folds).fit()
             return model.confint().to_numpy().mean()
 
-        report(f"DoubleML, {folds} folds", analyse, 2)
-
-
-def main(count="1000000", side=None):
-    if side:
-        {"ours": ours, "theirs": theirs}[side](units(int(count)))
-    else:
-        side_by_side(__file__, [count], ["doubleml"])
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        yield f"DoubleML, {folds} folds", analyse
