@@ -105,7 +105,7 @@ def verdicts_of(moments, world, *, running=False):
     planned = {"old": 1 - world.treated_share, "new": world.treated_share}
     tests = diagnostics.moved_covariates(inputs_of(moments, running=running))
     tests.append(diagnostics.sample_ratio({"": (units, planned)}))
-    return judge_directly(share_budget("experiment", tests, 0.01))
+    return judge_directly(share_budget("experiment", tests))
 
 
 def one_readout(world, scope, seed):

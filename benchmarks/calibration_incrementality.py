@@ -11,7 +11,7 @@ from replication import against, replicate, summarise
 from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.stats.intervals import Looks
-from measurement.studies.findings import Estimate
+from measurement.studies.common.findings import Estimate
 from measurement.studies.incrementality import methods
 from measurement.studies.incrementality.model import Tests, randomisation_checks
 from measurement.studies.incrementality.simulator import World, draw
@@ -38,7 +38,7 @@ def run(setting, seed):
     found = [*randomisation_checks(model.design, model.moments, tests), *model.checks(tests)]
     like = Estimate(metric=model.metric, treatment="", estimand="", method="", status="blocked")
     rows = methods.rows(model.solution, 0, like, Looks(), model.products.clusters - 1)
-    rows = gate(rows, judge_directly(share_budget("incrementality", found, 0.01)))
+    rows = gate(rows, judge_directly(share_budget("incrementality", found)))
     return [{"method": row.method, **against(drawn.per_impression, row)} for row in rows]
 
 

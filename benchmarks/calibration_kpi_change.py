@@ -35,7 +35,7 @@ def run(world, seed):
 
     rows = draw(world, np.random.default_rng(seed))
     found = traffic_by_hand.explained(rows, demand="bid_level", system="ranker")
-    checks = share_budget("kpi_change", [*found.overlap_checks(), *found.backtest()], 0.01)
+    checks = share_budget("kpi_change", [*found.overlap_checks(), *found.backtest()])
     return [
         {"estimand": row.estimand, "warned": float("backtest" in " ".join(row.reasons))}
         | against(true_parts(world)[row.estimand], row)

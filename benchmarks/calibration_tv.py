@@ -29,7 +29,7 @@ def run(world, seed):
 
     drawn = draw(world, np.random.default_rng(seed))
     found = compare(tv_by_hand.households(drawn).sample(), "tv", Looks())
-    rows = gate(found.estimates, judge_directly(share_budget("tv", found.diagnostics, 0.01)))
+    rows = gate(found.estimates, judge_directly(share_budget("tv", found.diagnostics)))
     exposed = drawn.impressions > 0
     truth = drawn.effects[exposed].mean()
     return [{"method": row.method, "reach": exposed.mean(), **against(truth, row)} for row in rows]

@@ -48,7 +48,7 @@ expectations:
     type: expect_column_pair_values_a_to_be_greater_than_b
     kwargs:
       {column_A: daily_sample_ratio, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
-    meta: {check: daily_sample_ratio, budget_share: 0.05}
+    meta: {check: daily_sample_ratio, budget_share: 0.05, waived_with: sample_ratio}
 
   - description: The arms have the same mix of segments.
     type: expect_column_pair_values_a_to_be_greater_than_b

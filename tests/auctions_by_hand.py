@@ -12,7 +12,7 @@ from measurement.checks.suites import judge_directly, share_budget
 from measurement.results.notebook import Result
 from measurement.studies.auction_tuning import kind, simulator
 from measurement.studies.auction_tuning.spec import METRICS, Spec
-from measurement.studies.auctions import Log, page_of
+from measurement.studies.common.auction_log import Log, page_of
 
 START = date(2026, 3, 1)
 
@@ -37,7 +37,7 @@ def tune(log, **settings):
     spec = Spec.model_validate(simulator.study(START) | settings)
     own = Log(InMemory(candidates(log)), "", page_of(spec), len(log), simulator.DAYS)
     findings, checks = kind.analyse(spec, own, own.shown())
-    verdicts = judge_directly(share_budget(spec.kind, checks, 0.01))
+    verdicts = judge_directly(share_budget(spec.kind, checks))
     findings = kind.estimate(findings, verdicts)
     details = {each.table: each.rows.to_pandas() for each in findings.details}
     return Result.of(spec.kind, "observational", findings.estimates, verdicts, details)

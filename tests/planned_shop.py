@@ -7,7 +7,7 @@ import pandas as pd
 
 from measurement import readout
 from measurement.pipeline import bench
-from measurement.studies.trials import Request
+from measurement.studies.common.trials import Request
 
 USERS, WINDOW, BEFORE, DAYS = 30_000, 7, 14, 10
 TODAY = date(2026, 3, 31)

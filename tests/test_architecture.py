@@ -9,7 +9,7 @@ from measurement.assets import EXPECTATIONS
 from measurement.checks.suites import judge_directly, load_suite
 from measurement.checks.validation import judge
 from measurement.studies import KINDS
-from measurement.studies.findings import Diagnostic
+from measurement.studies.common.findings import Diagnostic
 
 
 def imports(folder):
@@ -30,7 +30,7 @@ def test_the_numerics_import_no_input_or_output():
 @pytest.mark.parametrize("kind", KINDS)
 def test_neither_the_spine_nor_another_kind_imports_a_kind(kind):
     folders = [each.name for each in (ROOT / "measurement").iterdir() if each.name != "studies"]
-    folders += [f"studies/{other}" for other in KINDS if other != kind]
+    folders += [f"studies/{other}" for other in (*KINDS, "common") if other != kind]
     found = [name for folder in folders for name in imports(folder)]
     assert [name for name in found if name.startswith(f"measurement.studies.{kind}")] == []
 

@@ -20,7 +20,7 @@ from measurement.config.schema import json_schema
 from measurement.config.sources import Source
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS
-from measurement.studies.spec import Campaign
+from measurement.studies.common.spec import Campaign
 from measurement.warehouse import open_warehouse
 
 # These are shown in whole examples.

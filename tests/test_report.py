@@ -1,10 +1,12 @@
 """The report, in a real browser. The demo's pages are opened by tests/test_wheel.py."""
 
+import re
 import shutil
 
 import feeds
 import numpy as np
 import pytest
+import vl_convert
 from browser import assert_sound, visit
 from support import SERVERS
 
@@ -47,6 +49,22 @@ def test_names_stay_text_and_a_withheld_result_shows_no_number(new_shop, engine)
         0,
         False,
     )
+
+
+def test_only_charts_whose_rows_changed_are_drawn_again(shop, monkeypatch):
+    del feeds.stock(shop).settings["report"]
+    drawn, convert = [], vl_convert.vegalite_to_svg
+    monkeypatch.setattr(
+        vl_convert, "vegalite_to_svg", lambda *a, **k: drawn.append(a) or convert(*a, **k)
+    )
+    counts, images = [], []
+    for day in ("2026-03-12", "2026-03-25", "2026-03-26"):
+        shop.run(day)
+        (page,) = (shop.folder / "report/studies").iterdir()
+        images.append(set(re.findall("base64,[^>]+", page.read_text())))
+        counts.append(len(drawn))
+    assert counts[0] < counts[1] == counts[2]
+    assert images[0] != images[1] == images[2]
 
 
 def _order(page):

@@ -11,7 +11,7 @@ from measurement.results.rows import Row
 from measurement.results.store import Store
 from measurement.results.views import latest_runs
 from measurement.studies import load_kind
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 
 PIPELINE = ("pipeline", "daily run")
 _LINES_SHOWN = 15

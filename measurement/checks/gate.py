@@ -6,13 +6,14 @@ from dataclasses import replace
 from datetime import date
 from typing import TypeVar
 
+from measurement.checks.suites import load_suite
 from measurement.config.base import Waiver
-from measurement.studies.findings import ALL, DESIGN, Estimate, Numbers, Verdict
+from measurement.studies.common.findings import ALL, DESIGN, Estimate, Numbers, Verdict
 
-Row = TypeVar("Row", bound=Estimate)
+AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
 
 
-def gate(estimates: Iterable[Row], verdicts: Iterable[Verdict]) -> list[Row]:
+def gate(estimates: Iterable[AnyEstimate], verdicts: Iterable[Verdict]) -> list[AnyEstimate]:
     failures = [verdict for verdict in verdicts if not verdict.passed]
     groups = defaultdict(list)
     for row in estimates:
@@ -23,10 +24,10 @@ def gate(estimates: Iterable[Row], verdicts: Iterable[Verdict]) -> list[Row]:
 
 
 def waived(verdict: Verdict, waivers: Iterable[Waiver], as_of: date) -> Verdict:
-    """A check's waiver covers its daily form, which fails for the same causes."""
-    name = verdict.diagnostic.check
+    found = verdict.diagnostic
     for waiver in () if verdict.passed else waivers:
-        if waiver.check in (name, name.removeprefix("daily_")) and as_of <= waiver.until:
+        names = found.check, load_suite(found.suite)[found.check].waived_with
+        if waiver.check in names and as_of <= waiver.until:
             return replace(verdict, waiver=f"until {waiver.until}: {waiver.reason.rstrip('.')}.")
     return verdict
 
@@ -50,7 +51,7 @@ def _reasons(verdicts: Iterable[Verdict]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
-def _withhold(row: Row, failures: Sequence[Verdict]) -> Row:
+def _withhold(row: AnyEstimate, failures: Sequence[Verdict]) -> AnyEstimate:
     if fatal := _reasons(each for each in failures if withholds(each, row) and not each.waiver):
         return replace(row, status="blocked", numbers=Numbers(), reasons=fatal)
     doubts = _reasons(
@@ -61,7 +62,7 @@ def _withhold(row: Row, failures: Sequence[Verdict]) -> Row:
     return row.doubted(doubts)
 
 
-def _with_headline(methods: list[Row]) -> list[Row]:
+def _with_headline(methods: list[AnyEstimate]) -> list[AnyEstimate]:
     """The order is fixed beforehand: a result never earns the headline by looking good."""
     ranked = sorted(
         (row for row in methods if row.preference is not None), key=lambda row: row.preference or 0

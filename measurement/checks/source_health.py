@@ -12,8 +12,8 @@ from measurement.clock import day_from_number, day_number
 from measurement.config.roles import ROLES
 from measurement.config.sources import Source
 from measurement.sources.profiles import Profile
-from measurement.studies.findings import Diagnostic
-from measurement.studies.spec import Period
+from measurement.studies.common.findings import Diagnostic
+from measurement.studies.common.spec import Period
 
 # A feed shows its rhythm after this many days with rows, and its silence means something only
 # where this many rows were due.

@@ -10,7 +10,8 @@ from typing import Any
 import yaml
 
 from measurement.assets import EXPECTATIONS
-from measurement.studies.findings import Diagnostic, Verdict
+from measurement.studies.common.findings import Diagnostic, Verdict
+from measurement.studies.common.spec import FALSE_ALARM_BUDGET
 
 LIMIT = "limit"
 
@@ -25,6 +26,8 @@ class Rule:
     description: str
     budget_share: float | None = None
     warns_the_rest: bool = False
+    # Another check that fails for the same causes, and whose waiver covers this one.
+    waived_with: str | None = None
 
     def bounds(self, diagnostic: Diagnostic) -> tuple[float | None, float | None]:
         if self.kwargs.get("column_A") == LIMIT:
@@ -51,12 +54,15 @@ def load_suite(name: str) -> dict[str, Rule]:
     return {rule.check: rule for rule in rules}
 
 
-def share_budget(suite: str, diagnostics: list[Diagnostic], budget: float) -> list[Diagnostic]:
-    """Gives each of the suite's statistical tests its part of a study's false-alarm budget."""
+def share_budget(
+    suite: str, diagnostics: list[Diagnostic], budget: float = FALSE_ALARM_BUDGET
+) -> list[Diagnostic]:
+    """Gives each statistical test that has no limit yet its part of a study's false-alarm
+    budget."""
     rules, tests = load_suite(suite), Counter(each.check for each in diagnostics)
     return [
         replace(each, limit=budget * share / tests[each.check])
-        if each.suite == suite and (share := rules[each.check].budget_share)
+        if each.suite == suite and each.limit is None and (share := rules[each.check].budget_share)
         else each
         for each in diagnostics
     ]

@@ -12,7 +12,7 @@ import pandas as pd
 from measurement.checks.suites import LIMIT, Rule, load_suite
 from measurement.errors import MeasurementError
 from measurement.startup import importing
-from measurement.studies.findings import Diagnostic, Verdict
+from measurement.studies.common.findings import Diagnostic, Verdict
 
 
 @cache

@@ -14,7 +14,7 @@ from rich.text import Text
 from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
 from measurement.studies import load_kind
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 
 _ROWS_SHOWN, _NAMES_SHOWN = 100, 10
 

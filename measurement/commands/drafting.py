@@ -21,7 +21,7 @@ from measurement.sources.csv_files import CsvFile
 from measurement.sources.files import explained
 from measurement.sources.proposal import Proposal, known_headers, propose
 from measurement.studies import KINDS, load_kind
-from measurement.studies.drafts import TODO, Seen
+from measurement.studies.common.drafts import TODO, Seen
 from measurement.warehouse import open_warehouse
 from measurement.warehouse.duckdb import parquet_scan
 

@@ -11,7 +11,7 @@ from measurement.errors import InputError
 from measurement.pipeline import bench
 from measurement.results.cells import number
 from measurement.results.rows import Row
-from measurement.studies.trials import Request
+from measurement.studies.common.trials import Request
 from measurement.warehouse.base import Answer
 
 _SHARES = ("lift", "power", "rate", "share", "coverage", "reduction", "lower", "upper")

@@ -16,7 +16,7 @@ from measurement.results.store import Store
 from measurement.sources.bindings import Bindings
 from measurement.sources.columns import attribute_field
 from measurement.studies import load_kind
-from measurement.studies.kind import Study
+from measurement.studies.common.study import Study
 from measurement.warehouse import open_warehouse
 from measurement.warehouse.base import Warehouse
 

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from measurement.config.base import Settings
 from measurement.config.project import Config, Project
 from measurement.errors import InputError, suggest
-from measurement.studies.drafts import TODO
+from measurement.studies.common.drafts import TODO
 
 FILE_NAME = "measurement.yml"
 # Without one of these keys, the rest of an entry can still be checked.

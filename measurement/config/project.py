@@ -16,8 +16,8 @@ from measurement.config.roles import ROLES, plain_name
 from measurement.config.sources import Source
 from measurement.errors import suggest
 from measurement.studies import parse_study
-from measurement.studies.findings import ALL
-from measurement.studies.spec import MetricsSpec, Needs, StudySpec
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.spec import MetricsSpec, Needs, StudySpec
 
 Schema = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Study = Annotated[SerializeAsAny[StudySpec], BeforeValidator(parse_study)]

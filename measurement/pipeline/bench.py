@@ -16,9 +16,10 @@ from measurement.results import tables
 from measurement.results.rows import Row
 from measurement.results.store import Store, now
 from measurement.studies import load_kind
-from measurement.studies.kind import Bench, Study, Tables
-from measurement.studies.spec import StudySpec
-from measurement.studies.trials import Request, rates
+from measurement.studies.common.kind import Bench, Tables
+from measurement.studies.common.spec import StudySpec
+from measurement.studies.common.study import Study
+from measurement.studies.common.trials import Request, rates
 from measurement.warehouse import open_warehouse
 
 

@@ -13,7 +13,8 @@ from measurement.pipeline.outcome import Batch, Built
 from measurement.sources.bindings import bind_sources
 from measurement.sources.layout import source_layout
 from measurement.studies import load_kind
-from measurement.studies.kind import Study, config_table
+from measurement.studies.common.kind import config_table
+from measurement.studies.common.study import Study
 from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
 from measurement.warehouse.dbt import build_marts, models_version

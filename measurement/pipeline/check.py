@@ -8,6 +8,7 @@ from itertools import islice
 
 from measurement import progress
 from measurement.checks.gate import waived
+from measurement.checks.suites import share_budget
 from measurement.checks.validation import judge
 from measurement.config.project import Config
 from measurement.errors import WarehouseError
@@ -20,10 +21,10 @@ from measurement.results.store import Store
 from measurement.sources.lineage import Lineage, Watermark
 from measurement.sources.profiles import read_profiles
 from measurement.studies import load_kind
-from measurement.studies.feeds import Feeds
-from measurement.studies.findings import Diagnostic, Verdict
-from measurement.studies.identities import identities
-from measurement.studies.kind import Study
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import Diagnostic, Verdict
+from measurement.studies.common.identities import identities
+from measurement.studies.common.study import Study
 from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
 
@@ -109,16 +110,16 @@ def _gather(
     warehouse: Warehouse, study: Study, lineage: Lineage, outcome: Outcome
 ) -> tuple[Outcome, list[Diagnostic]]:
     profiles = {name: lineage.profiles[name] for name, m in outcome.watermarks.items() if m.used}
-    kind = load_kind(study.config.studies[study.name].kind)
+    spec, feeds = study.config.studies[study.name], Feeds(study, profiles)
     try:
-        found = kind.gather(study, warehouse, profiles)
-        mapped, fates = identities(Feeds(study, profiles), warehouse)
+        found = load_kind(spec.kind).gather(study, warehouse, feeds)
+        mapped, fates = identities(feeds, warehouse)
     except WarehouseError as error:
         return outcome.ended("failed", str(error)), []
     except Exception as error:
         return outcome.ended("error", describe(error, warehouse.project)), []
     outcome = replace(outcome, inputs=found.inputs, exclusions=found.exclusions + fates)
-    return outcome, found.diagnostics + mapped
+    return outcome, share_budget(spec.kind, found.diagnostics, spec.false_alarm_budget) + mapped
 
 
 def _waive(

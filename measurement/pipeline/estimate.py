@@ -10,7 +10,7 @@ from measurement.faults import describe
 from measurement.pipeline.outcome import Outcome
 from measurement.results.lift_tests import lift_tests
 from measurement.studies import load_kind
-from measurement.studies.findings import ALL, Estimate
+from measurement.studies.common.findings import ALL, Estimate
 
 _REASONS_KEPT = 20
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from measurement.sources.bindings import Bindings
 from measurement.sources.lineage import Watermark
-from measurement.studies.details import Detail, Export
-from measurement.studies.findings import Estimate, Exclusion, Verdict
+from measurement.studies.common.details import Detail, Export
+from measurement.studies.common.findings import Estimate, Exclusion, Verdict
 
 # "checked" is still on its way to an estimate. The last two have no results, so the study's
 # earlier ones stand.

@@ -43,9 +43,7 @@ class Chart:
     layers: list[Spec]
     height: int = 200
 
-    def svg(self) -> str:
-        import vl_convert
-
+    def spec(self) -> Spec:
         values = [
             {k: str(v) if isinstance(v, date) else v for k, v in row.items()} for row in self.rows
         ]
@@ -55,7 +53,7 @@ class Chart:
             "height": self.height,
             "autosize": {"type": "fit-x", "contains": "padding"},
         }
-        return str(vl_convert.vegalite_to_svg(spec | size, allowed_base_urls=[]))
+        return spec | size
 
 
 def amount(field: str, title: str | None, form: str | None = None, *, zero: bool = True) -> Spec:

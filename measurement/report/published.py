@@ -8,7 +8,7 @@ from typing import Any
 
 from measurement.results.cells import number
 from measurement.results.rows import Row
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 from measurement.warehouse.base import Warehouse
 
 # A page draws no more than this many metrics, and reads no more rows of one view.

@@ -1,7 +1,6 @@
 """Writes the overview, and a page for each study."""
 
 import re
-from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,6 +12,7 @@ import jinja2
 
 from measurement.config.project import Project, digest
 from measurement.errors import InputError
+from measurement.report.images import draw
 from measurement.report.published import Published
 from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
@@ -80,9 +80,9 @@ class Page:
         first = re.split(r"(?<=\.) (?=\w+ failed: )", reason)[0]
         return f"{opening.get(status, 'The result is withheld.')} {first}"
 
-    def content(self) -> dict[str, Any]:
+    def content(self, last_page: Path) -> dict[str, Any]:
         if not (results := self.results):
-            return {"charts": [], "columns": [], "rows": [], "more": 0, "checks": []}
+            return {"images": [], "columns": [], "rows": [], "more": 0, "checks": []}
         charts = (
             [each for each in self._drawing.charts(results) if each.rows]
             if results.standing()
@@ -94,8 +94,7 @@ class Page:
             "checks", "case when status = 'passed' then 1 else 0 end, suite, check_name, subject"
         )
         return {
-            # As an image, a chart can run no script and cannot clash with the page's styles.
-            "charts": [(each, b64encode(each.svg().encode()).decode()) for each in charts],
+            "images": draw(charts, last_page),
             "columns": [
                 name
                 for name in (lines or [{}])[0]
@@ -157,7 +156,7 @@ def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -
             or not is_current
             or not (folder / path).exists()
         ):
-            write(path, "study.html", page=page, **page.content())
+            write(path, "study.html", page=page, **page.content(folder / path))
     for stale in set((folder / "studies").glob("*.html")) - {
         folder / "studies" / p.file for p in pages
     }:

@@ -8,10 +8,10 @@ import pyarrow as pa
 from measurement.config.project import Config
 from measurement.results.rows import Row
 from measurement.studies import load_kind
-from measurement.studies.details import Detail
-from measurement.studies.findings import ALL, Estimate, Verdict
-from measurement.studies.numbers import SPEND
-from measurement.studies.spec import Campaign, MetricsSpec
+from measurement.studies.common.details import Detail
+from measurement.studies.common.findings import ALL, Estimate, Verdict
+from measurement.studies.common.numbers import SPEND
+from measurement.studies.common.spec import Campaign, MetricsSpec
 
 
 def lift_tests(

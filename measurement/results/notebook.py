@@ -4,10 +4,11 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 
 from measurement.results.rows import check_row, estimate_row
-from measurement.studies.findings import Estimate, Numbers, Verdict
+from measurement.studies.common.findings import Estimate, Numbers, Verdict
 
 if TYPE_CHECKING:
     import altair as alt
@@ -18,6 +19,13 @@ n_treated n_control variance_reduction evidence status reason as_of run_id adjus
 adjusted_ci_lower adjusted_ci_upper correction""".split()
 _SUMMARY = """metric treatment estimand method estimate ci_lower ci_upper p_value relative_lift
 variance_reduction status""".split()
+_NUMBERS = {field.name for field in fields(Numbers)}
+
+
+def _typed(name: str, cells: list[Any]) -> Any:
+    if name not in _NUMBERS:
+        return cells
+    return pd.array(cells, "Int64") if name.startswith("n_") else np.array(cells, float)
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,8 +47,8 @@ class Result:
         details: dict[str, pd.DataFrame] | None = None,
     ) -> Self:
         rows = [{"study": "frame", **estimate_row(each, kind, evidence)} for each in estimates]
-        types = {f.name: "Int64" if f.name.startswith("n_") else "float64" for f in fields(Numbers)}
-        table = pd.DataFrame(rows, columns=_COLUMNS).astype(types)
+        columns = {name: _typed(name, [row.get(name, np.nan) for row in rows]) for name in _COLUMNS}
+        table = pd.DataFrame(columns)
         return cls(table, pd.DataFrame([check_row(each) for each in verdicts]), details or {})
 
     def summary(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from measurement.studies.findings import Estimate, Verdict
+from measurement.studies.common.findings import Estimate, Verdict
 
 Row = dict[str, Any]
 

@@ -10,7 +10,7 @@ from measurement.errors import InputError
 from measurement.results import tables
 from measurement.results.rows import Row
 from measurement.results.views import latest_runs, views
-from measurement.studies.details import Detail, Export
+from measurement.studies.common.details import Detail, Export
 from measurement.warehouse.base import Warehouse
 
 _ARROW_TYPES: dict[type, pa.DataType] = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from measurement.clock import day_number
 from measurement.config.project import key_of
-from measurement.studies.spec import Period
+from measurement.studies.common.spec import Period
 from measurement.warehouse.base import Warehouse
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Adjustment:
         total = response * 0.0
         if self.differences:
             joint = self.arms.covariances([response, *self.differences])
-            theta = self._solve(np.tensordot(self.fitted_on, joint, 1)[1:, 0])
+            theta = self._solve(self.fitted_on @ joint[:, 1:, 0])
             for weight, difference in zip(theta, self.differences, strict=True):
                 total += difference * float(weight)
         return total
@@ -65,10 +66,9 @@ class Adjustment:
         variances = self.arms.variances(adjusted)
         used, leverage = np.zeros(2), np.zeros(2)
         if self.differences:
-            spread = self.arms.covariances(self.differences) * self.fitted_on[:, None, None]
             imbalance = self._solve(np.array([each.value for each in self.differences]))
-            used = np.array([np.trace(self._solve(part)) for part in spread])
-            leverage = spread @ imbalance @ imbalance / np.maximum(support - 1, 1)
+            used = np.array([np.trace(self._solve(part)) for part in self._spread])
+            leverage = self._spread @ imbalance @ imbalance / np.maximum(support - 1, 1)
         freedom = support - 1 - used
         spent = freedom < 1e-6
         if freedom[~spent].sum() < 1 - 1e-6:
@@ -84,9 +84,14 @@ class Adjustment:
         welch = 1 / ((variances / total) ** 2 / freedom).sum() if total else freedom.sum()
         return float(total), max(float(welch), 1.0)
 
+    @cached_property
+    def _spread(self) -> Floats:
+        """The differences' covariances, from each arm that θ is fitted on."""
+        return self.arms.covariances(self.differences) * self.fitted_on[:, None, None]
+
     def _solve(self, right: Floats) -> Floats:
         """Solves in standard units, so that no result depends on a covariate's scale."""
-        matrix = np.tensordot(self.fitted_on, self.arms.covariances(self.differences), 1)
+        matrix = self._spread.sum(0)
         scale = np.sqrt(matrix.diagonal())
         solution = np.linalg.solve(matrix / np.outer(scale, scale), (right.T / scale).T)
         return np.asarray((solution.T / scale).T, dtype=float)

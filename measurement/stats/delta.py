@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class TwoArms:
     def __getitem__(self, arm: int) -> Moments:
         return (self.control, self.treated)[arm]
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         return np.array([self.control.n, self.treated.n], dtype=float)
 
@@ -61,7 +62,15 @@ class TwoArms:
 
     def covariances(self, statistics: Sequence[Linear]) -> Floats:
         """Each arm's contribution to the statistics' covariance matrix, as [arm, i, j]."""
-        return np.stack([self._covariance(arm, statistics) for arm in (CONTROL, TREATED)])
+        covariance, deviations, means = self._stacked
+        gradients = np.array([statistic.gradient for statistic in statistics]).swapaxes(0, 1)
+        result: Floats = gradients @ covariance @ gradients.swapaxes(1, 2)
+        # Rounding must not pass for variance: neither from terms that cancel, nor from a constant.
+        size = np.abs(gradients)
+        noise = ROUNDING * (size @ deviations) ** 2 + (1e-14 * size @ means) ** 2
+        varies = result.diagonal(0, 1, 2)[..., None] > noise
+        result *= (varies & varies.swapaxes(1, 2)) / self.sizes[:, None, None]
+        return result
 
     def variances(self, statistic: Linear) -> Floats:
         return self.covariances([statistic])[:, 0, 0]
@@ -69,16 +78,16 @@ class TwoArms:
     def pooled_variance(self, difference: Linear) -> float:
         """The variance of a difference, if a unit varies as much in one arm as in the other."""
         sizes = self.sizes
-        per_unit = np.average(self.variances(difference) * sizes, weights=sizes)
+        per_unit = self.variances(difference) @ sizes**2 / sizes.sum()
         return float(per_unit * (1 / sizes).sum())
 
-    def _covariance(self, arm: int, statistics: Sequence[Linear]) -> Floats:
-        moments = self[arm]
-        gradients = np.stack([statistic.gradient[arm] for statistic in statistics])
-        result: Floats = gradients @ moments.covariance @ gradients.T
-        # Rounding must not pass for variance: neither from terms that cancel, nor from a constant.
-        size = np.abs(gradients)
-        noise = ROUNDING * (size @ np.sqrt(np.abs(moments.covariance.diagonal()))) ** 2
-        noise += (1e-14 * size @ np.abs(moments.mean)) ** 2
-        varies = result.diagonal() > noise
-        return result * np.outer(varies, varies) / moments.n
+    @cached_property
+    def _stacked(self) -> tuple[Floats, Floats, Floats]:
+        """By arm: the covariances, and columns of the standard deviations and absolute means."""
+        covariance = np.array([self.control.covariance, self.treated.covariance])
+        means = np.abs([self.control.mean, self.treated.mean])
+        return (
+            covariance,
+            np.sqrt(np.abs(covariance.diagonal(0, 1, 2)))[..., None],
+            means[..., None],
+        )

@@ -1,17 +1,17 @@
-"""Synthetic controls: donor weights, and intervals from placebos or from conformal shifts."""
+"""Synthetic controls: weights, and intervals from placebos, or conformal shifts and backtests."""
 
 from dataclasses import dataclass
 from math import floor
 from typing import Self
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from measurement.stats.moments import Floats
 
 # Weights that need not add up to one are used if their held-out error is this much smaller.
 _FAR_BETTER = 2.5
-_MOST_PLACEBOS = 99
+_MOST_PLACEBOS, _BACKTESTS = 99, 16
 
 
 def _fit(outcome: Floats, donors: Floats, *, is_free: bool) -> tuple[Floats, float]:
@@ -50,7 +50,7 @@ class Inference:
     p_value: float
     # None if no effect, however large, could be ruled out.
     interval: tuple[float, float] | None
-    by_placebos: bool
+    allows_for_drift: bool
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,29 @@ class Synthetic:
     def infer(self, alpha: float) -> Inference:
         """For the average effect."""
         enough = alpha * (min(self.donors.shape[1], _MOST_PLACEBOS) + 1) >= 1 - 1e-9
-        return self._by_placebos(alpha) if enough else self._by_shifts(alpha)
+        if enough:
+            return self._by_placebos(alpha)
+        return self._with_backtests(self._by_shifts(alpha), alpha)
+
+    def _with_backtests(self, shifts: Inference, alpha: float) -> Inference:
+        """Shifts miss a gap that drifts. Forecasts from pretended starts in the history show it."""
+        window, first = len(self.outcome) - self.start, self.start // 4
+        windows = (self.start - first) / window
+        if windows < 2 or not shifts.interval:
+            return shifts
+        cuts = np.unique(np.linspace(first, self.start - window, _BACKTESTS).astype(int))
+        misses = [
+            _gaps(self.outcome, self.donors, cut, is_free=self.is_free)[cut : cut + window].mean()
+            for cut in cuts
+        ]
+        error = float(np.sqrt(np.mean(np.square(misses)))) or 1e-300
+        # Overlapping windows are worth half as many again as those that fit end to end.
+        freedom = 1 + 1.5 * (windows - 1)
+        radius = -float(special.stdtrit(freedom, alpha / 2)) * error
+        p_value = 2 * float(special.stdtr(freedom, -abs(self.effect) / error))
+        lower, upper = shifts.interval
+        interval = min(lower, self.effect - radius), max(upper, self.effect + radius)
+        return Inference(max(shifts.p_value, p_value), interval, True)
 
     def _by_placebos(self, alpha: float) -> Inference:
         """Each donor in turn is taken as treated, and its gap is scaled by its own held-out

@@ -1,4 +1,4 @@
-"""The kinds of study. Each is a folder here with a `spec` module and a `kind` module."""
+"""The kinds of study. Each folder but `common` is one, with a `spec` module and a `kind` module."""
 
 import pkgutil
 from importlib import import_module
@@ -10,9 +10,9 @@ from measurement.errors import suggest
 if TYPE_CHECKING:
     from sqlalchemy import Table
 
-    from measurement.studies.kind import Kind
+    from measurement.studies.common.kind import Kind
 
-KINDS = sorted(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
+KINDS = sorted({module.name for module in pkgutil.iter_modules(__path__)} - {"common"})
 
 
 def parse_study(settings: Any) -> Any:

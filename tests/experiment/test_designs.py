@@ -12,7 +12,7 @@ from support import one, pick
 
 from measurement.errors import InputError
 from measurement.pipeline import bench
-from measurement.studies.trials import Request
+from measurement.studies.common.trials import Request
 
 REVENUE = feeds.METRICS["revenue"]
 

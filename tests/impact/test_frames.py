@@ -110,6 +110,13 @@ def test_the_synthetic_control_covers_a_planted_effect(donors):
     assert np.mean(covered) > 0.86
 
 
+def test_the_synthetic_control_allows_for_a_drifting_gap_or_says_that_it_cannot():
+    rows = [effect(*scenarios.series(n, step=0.1), synthetic_control) for n in range(200)]
+    assert np.mean([row.p_value <= 0.05 for row in rows]) <= 0.07
+    short = effect(*scenarios.series(0, before=70), synthetic_control)
+    assert (short.status, "too short to backtest" in short.reason) == ("warning", True)
+
+
 def test_it_picks_the_few_controls_that_matter_out_of_hundreds():
     frame, start = scenarios.series(1, controls=300)
     frame["y"] += 3 * (frame.index >= start)

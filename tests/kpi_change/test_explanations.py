@@ -32,7 +32,7 @@ def tables(found):
 
 
 def failures(found):
-    checks = share_budget("kpi_change", [*found.overlap_checks(), *found.backtest()], 0.01)
+    checks = share_budget("kpi_change", [*found.overlap_checks(), *found.backtest()])
     return {each.diagnostic.check for each in judge_directly(checks) if not each.passed}
 
 

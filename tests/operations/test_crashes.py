@@ -15,7 +15,7 @@ import pytest
 from support import MEASURE, SERVERS, assert_same_estimates, pick, thorough
 
 from measurement.pipeline.runner import conclude, new_batch
-from measurement.studies.details import Export
+from measurement.studies.common.details import Export
 from measurement.studies.incrementality.spec import Spec as Ads
 from measurement.warehouse import open_warehouse
 

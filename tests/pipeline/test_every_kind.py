@@ -11,7 +11,7 @@ from measurement.pipeline import bench, tasks
 from measurement.pipeline.runner import new_batch
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS, load_kind
-from measurement.studies.trials import Request
+from measurement.studies.common.trials import Request
 
 LAST_DAY = date(2026, 3, 31)
 pytestmark = pytest.mark.parametrize("kind", KINDS)

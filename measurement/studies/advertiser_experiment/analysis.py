@@ -17,7 +17,7 @@ from measurement.studies.advertiser_experiment.policy import (
     Policy,
 )
 from measurement.studies.advertiser_experiment.spec import Spec
-from measurement.studies.findings import Estimate
+from measurement.studies.common.findings import Estimate
 
 
 def blank(metric: str, arm: str) -> Estimate:

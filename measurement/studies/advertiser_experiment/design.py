@@ -17,12 +17,12 @@ from measurement.studies.advertiser_experiment.first_order import first_order
 from measurement.studies.advertiser_experiment.marts import Marts
 from measurement.studies.advertiser_experiment.paired import paired
 from measurement.studies.advertiser_experiment.spec import Spec
-from measurement.studies.auctions import Log
-from measurement.studies.findings import ALL, Estimate
-from measurement.studies.kind import Bench, Tables
-from measurement.studies.power import Precision, outlook
-from measurement.studies.spec import Needs, Period
-from measurement.studies.trials import Rehearsal
+from measurement.studies.common.auction_log import Log
+from measurement.studies.common.findings import ALL, Estimate
+from measurement.studies.common.kind import Bench, Tables
+from measurement.studies.common.power import Precision, outlook
+from measurement.studies.common.spec import Needs, Period
+from measurement.studies.common.trials import Rehearsal
 
 TREATED, _TRIALS, _DEALS, _FEWEST = "treated", 400, 20, 12
 _PLACEBO = "The arms are drawn again within each pair."

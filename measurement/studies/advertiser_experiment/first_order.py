@@ -13,7 +13,8 @@ from measurement.stats.auction import Page, clear
 from measurement.stats.clicks import WORTH_TERMS, ClickModel, shown_terms
 from measurement.stats.moments import Floats
 from measurement.studies.advertiser_experiment.spec import Change
-from measurement.studies.auctions import FEWEST_CLICKS, Auctions, Impressions, Log, faithfulness
+from measurement.studies.common.auction_log import FEWEST_CLICKS, Impressions, Log, faithfulness
+from measurement.studies.common.auctions import Auctions
 
 # A change in return that rests on so many clicks counts for half.
 _CLICKS_TO_TRUST = 20

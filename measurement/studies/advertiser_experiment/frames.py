@@ -15,8 +15,16 @@ from measurement.stats.moments import Floats
 from measurement.studies.advertiser_experiment.analysis import blank
 from measurement.studies.advertiser_experiment.paired import SUITE
 from measurement.studies.advertiser_experiment.policy import FEWEST_CLUSTERS, Policy
-from measurement.studies.columns import Names, encode, flags, listed, numbers, require_frame, series
-from measurement.studies.findings import Diagnostic
+from measurement.studies.common.columns import (
+    Names,
+    encode,
+    flags,
+    listed,
+    numbers,
+    require_frame,
+    series,
+)
+from measurement.studies.common.findings import Diagnostic
 
 # Covariates foretell the treatment if they do so by this many standard errors.
 _FORETOLD, _SURE = 3.5, 0.02

@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from measurement.checks.suites import share_budget
 from measurement.config.project import key_of
-from measurement.sources.profiles import Profile
 from measurement.studies.advertiser_experiment.analysis import Pairs, blank
 from measurement.studies.advertiser_experiment.design import calibrate, forecast
 from measurement.studies.advertiser_experiment.marts import Marts, plan
@@ -16,10 +14,11 @@ from measurement.studies.advertiser_experiment.paired import OVERALL, PAIRED, SU
 from measurement.studies.advertiser_experiment.policy import FOREST
 from measurement.studies.advertiser_experiment.simulator import simulate
 from measurement.studies.advertiser_experiment.spec import Spec
-from measurement.studies.details import Detail, Findings
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import ALL, Diagnostic, Exclusion
-from measurement.studies.kind import Gathered, Kind, Names, Study
+from measurement.studies.common.details import Detail, Findings
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import ALL, Diagnostic, Exclusion
+from measurement.studies.common.kind import Gathered, Kind, Names
+from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
 
 _FEWEST_PAIRS = 6
@@ -30,8 +29,8 @@ def names(study: Study) -> Names:
     return {("events", "event"): topics["events"], ("pairs", "arm"): {spec.control}}
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
-    spec, feeds, marts = study.settings(Spec), Feeds(study, profiles), Marts(study, warehouse)
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
+    spec, marts = study.settings(Spec), Marts(study, warehouse)
     members, reasons = marts.members, (f"It is read once, when it ends on {spec.end}.",)
     arm = members["arm"].iloc[0] if len(members) else ALL
     findings = Findings(
@@ -47,8 +46,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
             pairs = Pairs(spec, arm, outcomes, marts.features(members.index), losses, study.seed)
             rows, effects = pairs.analyse()
             findings = Findings(rows, [_effects(marts, effects)] if effects else [])
-    checks = share_budget(SUITE, found, spec.false_alarm_budget)
-    return Gathered(findings, checks, list(_exclusions(feeds, marts)))
+    return Gathered(findings, found, list(_exclusions(feeds, marts)))
 
 
 def _effects(marts: Marts, effects: pa.Table) -> Detail:

@@ -13,8 +13,9 @@ from measurement.errors import InputError, suggest
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
 from measurement.studies.advertiser_experiment.spec import MOST_ADVERTISERS, Spec
-from measurement.studies.columns import encode
-from measurement.studies.kind import Plan, Study, config_table
+from measurement.studies.common.columns import encode
+from measurement.studies.common.kind import Plan, config_table
+from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from measurement.stats.moments import Floats
 from measurement.stats.pairs import Flips
-from measurement.studies.findings import Diagnostic, Estimate, Numbers
+from measurement.studies.common.findings import Diagnostic, Estimate, Numbers
 
 OVERALL, PAIRED, SUITE = "overall", "paired", "advertiser_experiment"
 _DOMINANT = 0.5

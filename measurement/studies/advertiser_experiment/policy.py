@@ -11,8 +11,8 @@ from measurement.stats.forest import Forest
 from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
 from measurement.studies.advertiser_experiment.paired import OVERALL
-from measurement.studies.findings import Estimate, Numbers
-from measurement.studies.numbers import with_interval
+from measurement.studies.common.findings import Estimate, Numbers
+from measurement.studies.common.numbers import with_interval
 
 FOREST, POLICY_VALUE, POLICY_GAIN = "forest", "policy_value", "policy_gain"
 FEWEST_CLUSTERS, _FEW_EVENTS = 40, 20

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from measurement.stats.pairs import match
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 DAYS, DISCOUNT = 14, 0.08
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import Field, model_validator
 
 from measurement.config.base import Day, Days, Name
-from measurement.studies.market import Market
-from measurement.studies.spec import EventsSpec, Needs, Period, require_order
+from measurement.studies.common.market import Market
+from measurement.studies.common.spec import EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

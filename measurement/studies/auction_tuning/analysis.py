@@ -11,7 +11,6 @@ from measurement.checks.suites import judge_directly
 from measurement.results.rows import Row
 from measurement.stats.importance import Bounded
 from measurement.stats.intervals import Looks
-from measurement.studies.amounts import read_amount
 from measurement.studies.auction_tuning import checks
 from measurement.studies.auction_tuning.optimum import best_above, on_frontier, shadow_prices
 from measurement.studies.auction_tuning.spec import METRICS, Spec
@@ -31,9 +30,10 @@ from measurement.studies.auction_tuning.weights import (
     explored,
     numbers_of,
 )
-from measurement.studies.details import Detail, Findings
-from measurement.studies.findings import Diagnostic, Estimate
-from measurement.studies.numbers import with_interval
+from measurement.studies.common.amounts import read_amount
+from measurement.studies.common.details import Detail, Findings
+from measurement.studies.common.findings import Diagnostic, Estimate
+from measurement.studies.common.numbers import with_interval
 
 RECOMMENDED, AS_LOGGED, GAIN = "recommended", "logged", "gain"
 _NOT_RANDOM = "No auction is flagged as `randomised`, so there is nothing to weight."

@@ -10,11 +10,12 @@ from measurement.stats.intervals import Looks
 from measurement.studies.auction_tuning.analysis import GAIN, blank
 from measurement.studies.auction_tuning.spec import METRICS, Spec
 from measurement.studies.auction_tuning.values import CHOOSING, REPLAY, VALUING, Replayer, Values
-from measurement.studies.auctions import CLUSTERS, Auctions, Impressions, Log, Shown
-from measurement.studies.findings import Estimate
-from measurement.studies.kind import Bench
-from measurement.studies.numbers import with_interval
-from measurement.studies.trials import Rehearsal, sample_rows
+from measurement.studies.common.auction_log import Impressions, Log, Shown
+from measurement.studies.common.auctions import CLUSTERS, Auctions
+from measurement.studies.common.findings import Estimate
+from measurement.studies.common.kind import Bench
+from measurement.studies.common.numbers import with_interval
+from measurement.studies.common.trials import Rehearsal, sample_rows
 
 _MOST_ROWS, _TRIALS = 300_000, 100
 _PLACEBO = "Two random halves of the auctions are replayed at the middle setting, and compared."

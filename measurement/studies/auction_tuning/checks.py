@@ -11,8 +11,8 @@ from measurement.stats.importance import Value
 from measurement.studies.auction_tuning.spec import METRICS
 from measurement.studies.auction_tuning.values import Values
 from measurement.studies.auction_tuning.weights import WEIGHTS, beyond, diagnostic, mean_weight
-from measurement.studies.auctions import Shown
-from measurement.studies.findings import Diagnostic
+from measurement.studies.common.auction_log import Shown
+from measurement.studies.common.findings import Diagnostic
 
 CLICK_MODEL = "click_model"
 _NOT_RANDOM = "Set `randomised` only where λ was drawn with no regard to the auction."

@@ -12,8 +12,8 @@ from measurement.results.notebook import Result
 from measurement.stats.importance import Value, Weighted, tail_shape
 from measurement.stats.intervals import Looks
 from measurement.studies.auction_tuning import weights as checks
-from measurement.studies.columns import Names, listed, numbers, require_frame
-from measurement.studies.findings import Estimate, Numbers
+from measurement.studies.common.columns import Names, listed, numbers, require_frame
+from measurement.studies.common.findings import Estimate, Numbers
 
 _FEW_REWARDS, _HEAVY_SHAPE = 10, 0.4
 _HEAVY = "The weights have a heavy tail, so the log may lack the actions that matter most."
@@ -82,7 +82,7 @@ def off_policy(
             rows.append(row.doubted(doubts * bool(rewards < _FEW_REWARDS) + [_HEAVY] * is_heavy))
     advice = "Check the probabilities, and that the target takes only actions that the log could."
     found_checks = [checks.mean_weight(mean, freedom, advice), checks.effective_size(size)]
-    verdicts = judge_directly(share_budget("auction_tuning", found_checks, 0.01))
+    verdicts = judge_directly(share_budget("auction_tuning", found_checks))
     summary = {"mean": mean.estimate, "largest": weights.max(), "effective_sample_size": size}
     details = {"weights": pd.DataFrame([summary])}
     return Result.of("auction_tuning", "randomised", gate(rows, verdicts), verdicts, details)

@@ -6,10 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from measurement.checks.suites import share_budget
 from measurement.clock import day_number
 from measurement.config.project import key_of
-from measurement.sources.profiles import Profile
 from measurement.studies.auction_tuning import checks
 from measurement.studies.auction_tuning.analysis import AS_LOGGED, RECOMMENDED, Analysis, blank
 from measurement.studies.auction_tuning.calibration import calibrate
@@ -17,19 +15,20 @@ from measurement.studies.auction_tuning.simulator import simulate
 from measurement.studies.auction_tuning.spec import METRICS, Spec
 from measurement.studies.auction_tuning.values import REPLAY, Replayer, Values
 from measurement.studies.auction_tuning.weights import VALUE, diagnostic
-from measurement.studies.auctions import FEWEST_CLICKS, Log, Shown, faithfulness
-from measurement.studies.details import Findings
-from measurement.studies.drafts import TODO
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import Diagnostic, Verdict
-from measurement.studies.kind import Gathered, Kind, Plan, Study
+from measurement.studies.common.auction_log import FEWEST_CLICKS, Log, Shown, faithfulness
+from measurement.studies.common.details import Findings
+from measurement.studies.common.drafts import TODO
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import Diagnostic, Verdict
+from measurement.studies.common.kind import Gathered, Kind
+from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
 
 _TO_FILL = ("start", "end", "slots", "reserve", "lambda_user", "lambda_advertiser")
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
-    spec, feeds = study.settings(Spec), Feeds(study, profiles)
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
+    spec = study.settings(Spec)
     period = spec.period("auctions", study.as_of)
     tallies = warehouse.execute(
         f"select source_key, sum(candidates), sum(invalid) from {warehouse.marts}.tuning_days "
@@ -53,7 +52,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         rows, invalid = counts.get(key := key_of(source.name), (0, 0))
         fates = {INCLUDED: shown.used[key] if shown else rows - invalid, "invalid": invalid}
         exclusions += feeds.exclusions(source.name, fates, "repeated")
-    return Gathered(findings, share_budget(spec.kind, found, spec.false_alarm_budget), exclusions)
+    return Gathered(findings, found, exclusions)
 
 
 def analyse(spec: Spec, log: Log, shown: Shown) -> tuple[Findings, list[Diagnostic]]:
@@ -103,9 +102,6 @@ def estimate(findings: Findings, verdicts: list[Verdict]) -> Findings:
 KIND: Kind[Findings] = Kind(
     evidence="observational",
     placeholder=(VALUE, REPLAY),
-    verify=lambda study: None,
-    names=lambda study: {},
-    plan=lambda studies, warehouse: Plan({}, {}),
     gather=gather,
     estimate=estimate,
     simulate=simulate,

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from measurement.stats.moments import Floats
 from measurement.studies.auction_tuning.spec import METRICS
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 SLOTS, SPACE, RESERVE, MIN_SCORE, DAYS = 3, 4, 0.1, 0.1, 7
 RULES = {"slots": SLOTS, "space": SPACE, "reserve": RESERVE, "min_score": MIN_SCORE}

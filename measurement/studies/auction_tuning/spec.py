@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from measurement.config.base import Day, OneOrMore
-from measurement.studies.amounts import Amount
-from measurement.studies.findings import ALL
-from measurement.studies.market import Market
-from measurement.studies.spec import Needs, Period, StudySpec, require_order
+from measurement.studies.common.amounts import Amount
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.market import Market
+from measurement.studies.common.spec import Needs, Period, StudySpec, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

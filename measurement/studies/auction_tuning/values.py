@@ -14,7 +14,7 @@ from measurement.stats.clicks import WORTH_TERMS, ClickModel
 from measurement.stats.importance import WEIGHTED_METHODS, Bounded, Value, Weighted
 from measurement.stats.moments import Floats, Sums
 from measurement.stats.streams import Integers
-from measurement.studies.auctions import CLUSTERS, Auctions
+from measurement.studies.common.auctions import CLUSTERS, Auctions
 
 REPLAY, LOGGED = "replay", -1
 CHOOSING, VALUING, BOTH = (0,), (1,), (0, 1)

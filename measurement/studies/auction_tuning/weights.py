@@ -4,7 +4,7 @@ from functools import partial
 
 from measurement.stats.importance import Bounded, Value
 from measurement.stats.intervals import Looks
-from measurement.studies.findings import Diagnostic, Numbers
+from measurement.studies.common.findings import Diagnostic, Numbers
 
 VALUE, WEIGHTS = "value", "weights"
 PREFERENCE = {"ips": None, "clipped": None, "snips": 0, "replay": 1}

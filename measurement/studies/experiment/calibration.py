@@ -7,6 +7,9 @@ from functools import cache
 import numpy as np
 
 from measurement.stats.moments import Floats
+from measurement.studies.common.findings import Estimate
+from measurement.studies.common.kind import Bench
+from measurement.studies.common.trials import Rehearsal, headline
 from measurement.studies.experiment import diagnostics, methods
 from measurement.studies.experiment.census import Census
 from measurement.studies.experiment.design import Split
@@ -14,14 +17,12 @@ from measurement.studies.experiment.features import column, constant
 from measurement.studies.experiment.frame_units import CLUSTER, FrameUnits
 from measurement.studies.experiment.history import units_to_try
 from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.experiment.layout import Layout
 from measurement.studies.experiment.marts import Marts
 from measurement.studies.experiment.recipes import Recipe
 from measurement.studies.experiment.spec import Spec
-from measurement.studies.experiment.summaries import Layout, summarise
+from measurement.studies.experiment.summaries import summarise
 from measurement.studies.experiment.units import ARM, STAGE, TRIGGERED
-from measurement.studies.findings import Estimate
-from measurement.studies.kind import Bench
-from measurement.studies.trials import Rehearsal, headline
 
 _MOST_ROWS, _TRIALS = 1_000_000, 1000
 _DOSE, _ARMS = "dose", ["control", "treated"]

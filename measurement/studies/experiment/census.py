@@ -11,13 +11,13 @@ from measurement.config.project import key_of
 from measurement.errors import InputError, suggest
 from measurement.sources.profiles import Profile
 from measurement.stats.moments import Floats
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import Exclusion
+from measurement.studies.common.spec import Period
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.marts import cluster_sql, stage_sql
 from measurement.studies.experiment.plan import closed_by, spec_of
 from measurement.studies.experiment.spec import MOST_ARMS
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import Exclusion
-from measurement.studies.kind import Study
-from measurement.studies.spec import Period
 from measurement.warehouse.base import Warehouse
 
 TWO_ARMS, WINDOW_OPEN = "two_arms", "window_open"

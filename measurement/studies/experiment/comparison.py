@@ -10,8 +10,8 @@ import numpy as np
 from measurement.stats.delta import CONTROL, TREATED, Linear, TwoArms
 from measurement.stats.moments import PLENTY, Floats, Moments
 from measurement.stats.quantiles import Ladder
+from measurement.studies.common.findings import ALL
 from measurement.studies.experiment.design import Design, Level
-from measurement.studies.findings import ALL
 
 _SIDES = CONTROL, TREATED
 

@@ -12,12 +12,12 @@ from measurement.clock import day_from_number
 from measurement.results.rows import Row
 from measurement.stats.intervals import equal_means_test
 from measurement.stats.multiplicity import corrected
-from measurement.studies.details import Detail, Findings
+from measurement.studies.common.details import Detail, Findings
+from measurement.studies.common.findings import ALL, Verdict
 from measurement.studies.experiment import methods
 from measurement.studies.experiment.decisions import decide
 from measurement.studies.experiment.inputs import Inputs
 from measurement.studies.experiment.methods import OVERALL, Effect
-from measurement.studies.findings import ALL, Verdict
 
 # By metric and arm.
 Headlines = dict[tuple[str, str], Effect]

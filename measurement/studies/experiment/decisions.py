@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import copysign, sqrt
 
 from measurement.results.rows import Row
-from measurement.studies.amounts import read_amount
+from measurement.studies.common.amounts import read_amount
 from measurement.studies.experiment.inputs import Inputs
 from measurement.studies.experiment.methods import FEW_UNITS, Effect
 

@@ -10,6 +10,7 @@ import numpy as np
 from measurement.stats.adjustment import Adjustment
 from measurement.stats.balance import no_difference_test, sample_ratio_p_value
 from measurement.stats.delta import CONTROL, TREATED, Linear
+from measurement.studies.common.findings import ALL, DESIGN, Diagnostic
 from measurement.studies.experiment.comparison import Comparison, Summary
 from measurement.studies.experiment.design import Level
 from measurement.studies.experiment.inputs import Inputs
@@ -20,7 +21,6 @@ from measurement.studies.experiment.methods import (
     TRIGGER,
     segment_assumption,
 )
-from measurement.studies.findings import ALL, DESIGN, Diagnostic
 
 SUITE = "experiment"
 # Imbalance before assignment below this many standard deviations is not worth an alarm.

@@ -8,12 +8,12 @@ import numpy as np
 
 from measurement.clock import day_number
 from measurement.stats.moments import Floats
+from measurement.studies.common.kind import Bench, Tables
+from measurement.studies.common.power import MOST_DAYS, Precision, outlook
 from measurement.studies.experiment.calibration import Deck, stage_chances
 from measurement.studies.experiment.census import Census
 from measurement.studies.experiment.history import planned_days, units_to_try
 from measurement.studies.experiment.spec import Spec
-from measurement.studies.kind import Bench, Tables
-from measurement.studies.power import MOST_DAYS, Precision, outlook
 
 _DEALS = 12
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from measurement.config.metrics import Metric
 from measurement.errors import InputError, suggest
 from measurement.stats.moments import Floats
-from measurement.studies.columns import Names, listed
+from measurement.studies.common.columns import Names, listed
 from measurement.studies.experiment.design import Split
 from measurement.studies.experiment.features import column
 from measurement.studies.experiment.frame_columns import FrameColumns

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from measurement.errors import InputError
 from measurement.stats.moments import THREADS
-from measurement.studies import columns
-from measurement.studies.experiment.design import Attribute
+from measurement.studies.common import columns
+from measurement.studies.experiment.attributes import Attribute
 from measurement.studies.experiment.spec import MOST_ARMS
 from measurement.studies.experiment.units import MOST_LABELS
 

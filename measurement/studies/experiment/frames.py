@@ -10,7 +10,8 @@ from measurement.checks.suites import judge_directly, share_budget
 from measurement.errors import InputError
 from measurement.results.notebook import Result
 from measurement.stats.multiplicity import Correction
-from measurement.studies.columns import Names, listed
+from measurement.studies.common.columns import Names, listed
+from measurement.studies.common.findings import ALL
 from measurement.studies.experiment import diagnostics
 from measurement.studies.experiment.conclusions import conclude
 from measurement.studies.experiment.frame_arguments import (
@@ -23,12 +24,12 @@ from measurement.studies.experiment.frame_arguments import (
 from measurement.studies.experiment.frame_columns import FrameColumns
 from measurement.studies.experiment.frame_units import FrameUnits
 from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.experiment.layout import Layout
 from measurement.studies.experiment.recipes import Recipe
 from measurement.studies.experiment.segments import segmentation
 from measurement.studies.experiment.spec import MOST_SEGMENTATIONS, PLANNED_UNITS
-from measurement.studies.experiment.summaries import Layout, Summaries, summarise
+from measurement.studies.experiment.summaries import Summaries, summarise
 from measurement.studies.experiment.units import TRIGGERED
-from measurement.studies.findings import ALL
 
 
 def readout(
@@ -154,7 +155,7 @@ def readout(
             raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
         drawn = dict(zip(labels, sizes[0], strict=True))
         tests.append(diagnostics.sample_ratio({"": (drawn, allocation)}))
-    verdicts = judge_directly(share_budget("experiment", tests, 0.01))
+    verdicts = judge_directly(share_budget("experiment", tests))
     findings = conclude(inputs, verdicts)
     details = {
         each.table.removeprefix("experiment_"): each.rows.to_pandas()

@@ -11,6 +11,9 @@ from measurement.clock import day_from_number
 from measurement.config.roles import as_id, plain_name
 from measurement.errors import InputError, suggest
 from measurement.sources.columns import attribute_field
+from measurement.studies.common.feeds import INCLUDED, ROWS_FOR_A_MATCH, Feeds
+from measurement.studies.common.findings import ALL, Diagnostic
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.census import TWO_ARMS, Census
 from measurement.studies.experiment.diagnostics import diagnostic, sample_ratio
 from measurement.studies.experiment.features import Feature, column
@@ -18,9 +21,6 @@ from measurement.studies.experiment.marts import Surveyed
 from measurement.studies.experiment.methods import COVARIATES, TRIGGER, segment_assumption
 from measurement.studies.experiment.plan import spec_of
 from measurement.studies.experiment.totals import totals_of
-from measurement.studies.feeds import INCLUDED, ROWS_FOR_A_MATCH, Feeds
-from measurement.studies.findings import ALL, Diagnostic
-from measurement.studies.kind import Study
 from measurement.warehouse.base import Warehouse
 
 _DAYS_TO_ACT = 7
@@ -129,10 +129,11 @@ def events(feeds: Feeds, census: Census, used: Mapping[str, tuple[int, int]]) ->
     for metric in spec.metrics:
         for part in config.parts(metric).values():
             if event := part.event:
+                rows = sum(used[log.name][0] for log in feeds.logs("events", event))
                 checks = [
                     *_event(feeds, event, summed=part.aggregate in ("sum", "quantile")),
                     *_coverage(feeds, census, event),
-                    *_ids_match(feeds, census, event, used),
+                    *(feeds.id_match(event, rows) if census.units[INCLUDED] else ()),
                 ]
                 found += [replace(each, metrics=(metric,)) for each in checks]
     if spec.trigger:
@@ -168,24 +169,6 @@ def _coverage(feeds: Feeds, census: Census, event: str) -> Iterator[Diagnostic]:
         )
         yield log.diagnostic(
             "covers_start", max((rhythm.first - begun).days, 0), detail, limit=limit
-        )
-
-
-def _ids_match(
-    feeds: Feeds, census: Census, event: str, used: Mapping[str, tuple[int, int]]
-) -> Iterator[Diagnostic]:
-    if not census.units[INCLUDED]:
-        return
-    period = spec_of(feeds.study).period("events", feeds.study.as_of)
-    carriers = feeds.logs("events", event)
-    rows = sum(log.profile.about(event).during(period).usable for log in carriers)
-    if rows >= ROWS_FOR_A_MATCH:
-        yield diagnostic(
-            check="ids_match",
-            subject=event,
-            observed=sum(used[log.name][0] for log in carriers),
-            detail=f"None of the {rows:,} {event!r} rows falls in the window of an assigned unit. "
-            "Check that the sources write ids alike, and that their times are right.",
         )
 
 

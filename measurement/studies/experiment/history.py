@@ -6,12 +6,13 @@ from datetime import timedelta
 from measurement import progress
 from measurement.config.sources import Source
 from measurement.errors import InputError
+from measurement.studies.common.feeds import INCLUDED
+from measurement.studies.common.kind import Bench
+from measurement.studies.common.power import USUAL_DAYS
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.census import Census, take_census
 from measurement.studies.experiment.marts import Marts
 from measurement.studies.experiment.spec import Spec
-from measurement.studies.feeds import INCLUDED
-from measurement.studies.kind import Bench, Study
-from measurement.studies.power import USUAL_DAYS
 
 _ENOUGH_UNITS = 100
 

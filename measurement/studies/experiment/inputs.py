@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from measurement.stats.intervals import Looks
-from measurement.studies.details import Detail
+from measurement.studies.common.details import Detail
+from measurement.studies.common.findings import ALL
 from measurement.studies.experiment.comparison import Comparison, Sample, Summary
 from measurement.studies.experiment.rules import Rules
-from measurement.studies.findings import ALL
 
 _EARLY_UNITS = 200
 

@@ -1,9 +1,11 @@
 """The experiment, as the pipeline sees it."""
 
-from measurement.checks.suites import share_budget
 from measurement.config.project import key_of
-from measurement.sources.profiles import Profile
-from measurement.studies.drafts import TODO
+from measurement.studies.common.drafts import TODO
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.kind import Gathered, Kind
+from measurement.studies.common.study import Study
 from measurement.studies.experiment import diagnostics, health
 from measurement.studies.experiment.calibration import calibrate
 from measurement.studies.experiment.census import WINDOW_OPEN, Census, exclusions, take_census
@@ -11,22 +13,20 @@ from measurement.studies.experiment.conclusions import conclude
 from measurement.studies.experiment.features import Feature, column
 from measurement.studies.experiment.forecast import forecast
 from measurement.studies.experiment.inputs import Inputs
+from measurement.studies.experiment.layout import Layout
 from measurement.studies.experiment.marts import Marts
 from measurement.studies.experiment.plan import plan, spec_of
 from measurement.studies.experiment.rules import Rules
 from measurement.studies.experiment.segments import segmentation
 from measurement.studies.experiment.series import read_series
 from measurement.studies.experiment.simulator import simulate
-from measurement.studies.experiment.summaries import Layout, summarise
+from measurement.studies.experiment.summaries import summarise
 from measurement.studies.experiment.verification import names, verify
-from measurement.studies.feeds import Feeds
-from measurement.studies.findings import ALL
-from measurement.studies.kind import Gathered, Kind, Study
 from measurement.warehouse.base import Warehouse
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Inputs]:
-    spec, feeds = spec_of(study), Feeds(study, profiles)
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]:
+    spec = spec_of(study)
     health.require_properties(feeds)
     census = take_census(study, warehouse)
     marts = Marts(study, warehouse, arms := sorted(census.arms) or [spec.control])
@@ -68,8 +68,8 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     )
     checks = []
     if not spec.start or spec.start <= study.as_of:
-        checks += feeds.have_rows()
-        tests = [
+        checks = [
+            *feeds.have_rows(),
             *health.enrolment(study, census, feeds.logs("assignments")),
             *health.events(feeds, census, used),
             *health.filters(feeds, census, {k: found.totals[v] for k, v in filtered.items()}),
@@ -77,7 +77,6 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
             *diagnostics.moved_covariates(inputs),
             *diagnostics.moved_segments(inputs, found.segment_shares),
         ]
-        checks += share_budget("experiment", tests, spec.false_alarm_budget)
     return Gathered(inputs, checks, exclusions(feeds, census, used))
 
 

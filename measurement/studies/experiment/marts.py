@@ -7,14 +7,15 @@ from measurement.clock import day_number
 from measurement.config.metrics import Metric
 from measurement.config.roles import as_id, plain_name
 from measurement.sources.columns import attribute_field
-from measurement.studies.experiment.design import Attribute, Part, Split
+from measurement.studies.common.study import Study
+from measurement.studies.experiment.attributes import Attribute
+from measurement.studies.experiment.design import Part, Split
 from measurement.studies.experiment.features import Feature, code, column, constant, filled
 from measurement.studies.experiment.plan import spec_of
 from measurement.studies.experiment.recipes import Reading, Readings, Recipe
 from measurement.studies.experiment.totals import matching, totals_of
 from measurement.studies.experiment.units import ARM, MOST_LABELS, STAGE, TRIGGERED
 from measurement.studies.experiment.warehouse_units import WarehouseUnits
-from measurement.studies.kind import Study
 from measurement.warehouse.base import Warehouse
 
 EVENT_VALUE, EVENT_PHASE = "event_value", "event_phase"

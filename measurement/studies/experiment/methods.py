@@ -10,11 +10,11 @@ from measurement.stats.adjustment import Adjustment
 from measurement.stats.delta import CONTROL
 from measurement.stats.intervals import Looks
 from measurement.stats.moments import PLENTY, Floats
+from measurement.studies.common.findings import ALL, Estimate, Numbers
+from measurement.studies.common.numbers import with_interval, with_lift
 from measurement.studies.experiment.comparison import Comparison, Sample
 from measurement.studies.experiment.design import Level
 from measurement.studies.experiment.inputs import Inputs
-from measurement.studies.findings import ALL, Estimate, Numbers
-from measurement.studies.numbers import with_interval, with_lift
 
 # Assumptions: the treatment does not move the covariates, who or what triggers, the untriggered
 # complement, or a ratio's denominator.

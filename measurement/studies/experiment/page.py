@@ -7,7 +7,7 @@ from math import inf
 from measurement.report.charts import Chart, amount, bars, day, effect_row, intervals, lines, rule
 from measurement.report.published import Published, interval, is_clear
 from measurement.results.rows import Row
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 
 _DAILY = {
     "effect_by_day": ("by day since assignment", "A fading effect is a sign of novelty."),
@@ -40,10 +40,9 @@ def _natural_order(row: Row) -> tuple[str, float]:
     """Bands of a number go from low to high, which their names do not."""
     attribute, _, label = row["segment"].rpartition("=")
     lowest = re.match(r"-?[\d.]*\d(e[-+]\d+)?(?= to | or more|$)", label)
-    is_plain = lowest and lowest[0].count(".") < 2
-    return attribute, float(lowest[0]) if lowest and is_plain else -inf if label.startswith(
-        "under "
-    ) else inf
+    if lowest and lowest[0].count(".") < 2:
+        return attribute, float(lowest[0])
+    return attribute, -inf if label.startswith("under ") else inf
 
 
 def charts(results: Published) -> Iterator[Chart]:
@@ -75,7 +74,7 @@ def charts(results: Published) -> Iterator[Chart]:
     yield bars("Variance reduction", caption, reductions, "Variance removed", "%")
     history = results.rows("estimate_history", "as_of desc", segment=ALL, estimand=results.estimand)
     runs = results.rows("runs", "as_of, finished_at")
-    latest = set({run["as_of"]: run["run_id"] for run in runs if run["computed_by"]}.values())
+    computed = {run["as_of"]: run["run_id"] for run in runs if run["computed_by"] == run["run_id"]}
     series = results.rows("series", "day")
     for metric in results.drawn:
         for quantity, (title, caption) in _DAILY.items():
@@ -100,7 +99,7 @@ def charts(results: Published) -> Iterator[Chart]:
         days = [
             effect_row("", row) | {"group": row["treatment"], "date": row["as_of"]}
             for row in history
-            if row["metric"] == metric and row["is_headline"] and row["run_id"] in latest
+            if row["metric"] == metric and row["is_headline"] and row["run_id"] in computed.values()
         ]
         if len({row["date"] for row in days if row["value"] is not None}) > 1:
             caption = "The headline and its interval, as each day's run gave them."

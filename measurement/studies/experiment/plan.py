@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from measurement.clock import DAWN, DAY, DUSK, day_end, day_number, day_start
 from measurement.config.project import key_of
+from measurement.studies.common.kind import Plan
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.spec import Spec
 from measurement.studies.experiment.totals import Total, totals_of
-from measurement.studies.kind import Plan, Study
 from measurement.warehouse.base import Warehouse
 
 _NUMBERS = """study_key enrolment measurement first_day last_day start_us stop_us closed_by_us

@@ -6,7 +6,8 @@ That share is a mean, so covariates, triggers, clusters and ramps treat it like 
 
 from collections.abc import Iterator
 
-from measurement.studies.experiment.design import Design, Level, TriggerDesign, attribute_levels
+from measurement.studies.experiment.attributes import attribute_levels
+from measurement.studies.experiment.design import Design, Level, TriggerDesign
 from measurement.studies.experiment.features import Feature, column, constant
 from measurement.studies.experiment.recipes import Reading, Readings, Recipe
 from measurement.studies.experiment.units import Units

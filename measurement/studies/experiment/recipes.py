@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from measurement.config.metrics import Metric
-from measurement.studies.experiment.design import Attribute, Part
+from measurement.studies.experiment.attributes import Attribute
+from measurement.studies.experiment.design import Part
 from measurement.studies.experiment.features import Feature
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from measurement.config.base import Name, OneOrMore, Settings
 from measurement.errors import suggest
-from measurement.studies.amounts import Amount
+from measurement.studies.common.amounts import Amount
 
 Role = Literal["primary", "secondary", "guardrail"]
 Names = OneOrMore[Name]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from measurement.studies.bins import bin_labels
-from measurement.studies.experiment.design import Attribute
+from measurement.studies.common.bins import bin_labels
+from measurement.studies.experiment.attributes import Attribute
 from measurement.studies.experiment.features import Feature, band, code
 from measurement.studies.experiment.units import Units
 

@@ -10,15 +10,15 @@ from itertools import product
 
 from measurement.clock import DAY, day_number
 from measurement.stats.cells import Cells
+from measurement.studies.common.spec import Period
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.comparison import Summary
 from measurement.studies.experiment.features import constant, filled
 from measurement.studies.experiment.inputs import Daily
+from measurement.studies.experiment.layout import Layout
 from measurement.studies.experiment.plan import spec_of
-from measurement.studies.experiment.summaries import Layout
 from measurement.studies.experiment.totals import Total, totals_of
 from measurement.studies.experiment.warehouse_units import WarehouseUnits
-from measurement.studies.kind import Study
-from measurement.studies.spec import Period
 
 MOST_DAYS = 366
 _AXIS, _STEP, _COHORT = "axis", "step", "cohort_day"

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 WINDOW_DAYS, ENROLMENT_DAYS = 7, 14
 _BEFORE_PER_WINDOW = 2

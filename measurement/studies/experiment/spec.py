@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from measurement.config.base import Day, Days, Name, Settings
 from measurement.config.roles import as_id
 from measurement.errors import suggest
+from measurement.studies.common.spec import MetricsSpec, Needs, Period, require_order
 from measurement.studies.experiment.rules import Names, Rules
-from measurement.studies.spec import MetricsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

@@ -7,20 +7,16 @@ from math import prod
 import numpy as np
 import pyarrow as pa
 
-from measurement.stats.cells import Cells, stratified
-from measurement.stats.moments import Floats, Moments
+from measurement.stats.cells import Cells
 from measurement.stats.quantiles import Ladder
-from measurement.studies.details import Detail
+from measurement.studies.common.details import Detail
+from measurement.studies.common.findings import ALL
+from measurement.studies.experiment.attributes import attribute_levels
 from measurement.studies.experiment.caps import Cap, capped
-from measurement.studies.experiment.comparison import Arm, Arms, Summary
-from measurement.studies.experiment.design import (
-    Design,
-    Level,
-    attribute_levels,
-    design_metric,
-    is_uneven,
-)
+from measurement.studies.experiment.comparison import Arms, Summary
+from measurement.studies.experiment.design import Design, Level, design_metric, is_uneven
 from measurement.studies.experiment.features import Feature, column, constant, lookup
+from measurement.studies.experiment.layout import Layout
 from measurement.studies.experiment.quantiles import (
     THRESHOLD,
     TRIGGERED_THRESHOLD,
@@ -30,70 +26,6 @@ from measurement.studies.experiment.quantiles import (
 from measurement.studies.experiment.recipes import Reading, Recipe
 from measurement.studies.experiment.segments import Segmentation
 from measurement.studies.experiment.units import ARM, STAGE, TRIGGERED, Blocks, Units
-from measurement.studies.findings import ALL
-
-# An arm with fewer units is too small to cost the others a stage.
-_REAL_ARM = 30
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How the units are grouped. They have a key for each of these."""
-
-    arms: list[str]
-    # By stage, the units in each arm.
-    sizes: Floats
-    segmentations: Sequence[Segmentation] = ()
-
-    @property
-    def keys(self) -> list[str]:
-        return [ARM, STAGE] if len(self.sizes) > 1 else [ARM]
-
-    @property
-    def attributes(self) -> dict[str, str]:
-        return {name: each.attribute for each in self.segmentations for name in each.segments}
-
-    def counts(self, cells: Cells) -> Floats:
-        counts = np.zeros(self.sizes.shape)
-        np.add.at(counts, (cells.keys.get(STAGE, 0 * cells.keys[ARM]), cells.keys[ARM]), cells.n)
-        return counts
-
-    def shares(self, counts: Floats) -> Floats:
-        """Every arm is given the whole study's mix of stages, less those that a real arm lacks."""
-        totals = counts.sum(1) * (counts[:, counts.sum(0) >= _REAL_ARM] >= 2).all(1)
-        return np.asarray(totals / (totals.sum() or 1))
-
-    @property
-    def effective_sizes(self) -> list[float]:
-        """What each arm is worth, as a simple sample."""
-        busy = self.sizes[:, self.sizes.any(0)]
-        return list(1 / (self.shares(busy) ** 2 @ (1 / busy.clip(1))).clip(1e-99))
-
-    def by_arm(self, cells: Cells) -> list[Arm]:
-        owns = [cells.where(ARM, code) for code in range(len(self.arms))]
-        if len(self.sizes) == 1:
-            return [Arm(moments, moments.n) for moments in map(Cells.pooled, owns)]
-        shares, found = self.shares(self.counts(cells)), []
-        stages, shares = np.flatnonzero(shares), shares[shares > 0]
-        pooled = [cells.where(STAGE, int(stage)).pooled() for stage in stages]
-        for own in owns:
-            strata = [own.where(STAGE, int(stage)).pooled() for stage in stages]
-            if strata and min(each.n for each in strata) >= 2:
-                count, (moments, freedom) = sum(e.n for e in strata), stratified(strata, shares)
-                alike = [
-                    replace(each, scatter=whole.covariance * (each.n - 1))
-                    for each, whole in zip(strata, pooled, strict=True)
-                ]
-                borrowed = stratified(alike, shares)[0]
-                found.append(Arm(moments, count, freedom, own.n.sum() - count, borrowed))
-            else:
-                found.append(Arm(Moments.empty(cells.mean.shape[1]), 0))
-        return found
-
-    def arms_of(self, everyone: Cells, triggered: Cells | None) -> Arms:
-        whole = self.by_arm(everyone)
-        inside = self.by_arm(triggered) if triggered else whole
-        return dict(zip(self.arms, zip(whole, inside, strict=True), strict=True))
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from measurement.config.metrics import OWN_IDS, OWN_NUMBERS, Metric
 from measurement.config.project import key_of
 from measurement.config.roles import as_id
 from measurement.sources.columns import attribute_field
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.spec import Spec
-from measurement.studies.kind import Study
 from measurement.warehouse.base import Warehouse
 
 Phase = Literal["pre", "triggered", "rest", "whole"]

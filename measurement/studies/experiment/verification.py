@@ -1,8 +1,9 @@
 """Checks an experiment's settings against the sources as they really are."""
 
 from measurement.errors import InputError
+from measurement.studies.common.kind import Names
+from measurement.studies.common.study import Study
 from measurement.studies.experiment.plan import spec_of
-from measurement.studies.kind import Names, Study
 
 
 def verify(study: Study) -> None:

@@ -11,10 +11,10 @@ import pandas as pd
 from measurement.stats.cells import Cells
 from measurement.stats.moments import Floats
 from measurement.stats.quantiles import FINEST, STEEPNESS, Ladder
+from measurement.studies.common.trials import sample_rows
 from measurement.studies.experiment.features import Feature, constant
 from measurement.studies.experiment.frame_units import CLUSTER, FrameUnits
 from measurement.studies.experiment.units import Blocks, features_and_pairs
-from measurement.studies.trials import sample_rows
 from measurement.warehouse.base import Warehouse
 
 # PostgreSQL allows 1,664 columns in a select.

@@ -15,8 +15,8 @@ from measurement.checks.suites import judge_directly, share_budget
 from measurement.clock import day_number
 from measurement.stats.moments import Floats
 from measurement.stats.multiplicity import corrected
-from measurement.studies.details import Detail, Findings
-from measurement.studies.findings import ALL, NOTHING, Diagnostic, Estimate
+from measurement.studies.common.details import Detail, Findings
+from measurement.studies.common.findings import ALL, NOTHING, Diagnostic, Estimate
 from measurement.studies.impact.many import Fitted, fit_batch, fit_one
 from measurement.studies.impact.marts import Grid, Roster, spec_of
 from measurement.studies.impact.setting import STRUCTURAL, SYNTHETIC, Setting, diagnostic

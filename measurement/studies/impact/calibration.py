@@ -9,15 +9,16 @@ from measurement.clock import day_number
 from measurement.errors import InputError
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Structure
-from measurement.studies.findings import Estimate
+from measurement.studies.common.findings import Estimate
+from measurement.studies.common.kind import Bench, Tables
+from measurement.studies.common.power import DAYS_SHOWN, Precision, outlook
+from measurement.studies.common.study import Study
+from measurement.studies.common.trials import Rehearsal, headline
 from measurement.studies.impact.many import fit_one
 from measurement.studies.impact.marts import Roster
 from measurement.studies.impact.setting import AVERAGE, FEWEST_STEPS, STRUCTURAL, Setting
 from measurement.studies.impact.spec import Spec
 from measurement.studies.impact.timeline import Timeline
-from measurement.studies.kind import Bench, Study, Tables
-from measurement.studies.power import DAYS_SHOWN, Precision, outlook
-from measurement.studies.trials import Rehearsal, headline
 
 _TRIALS, _DEALS, _USUAL_DAYS, _MOST_TARGETS = 200, 24, 28, 10
 _PLACEBO = "The start is moved to days in the later half of the history. These windows overlap."

@@ -13,8 +13,8 @@ from measurement.errors import InputError
 from measurement.results.notebook import Result
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Scale, Structure
-from measurement.studies.columns import numbers, require_frame
-from measurement.studies.findings import Diagnostic, Estimate
+from measurement.studies.common.columns import numbers, require_frame
+from measurement.studies.common.findings import Diagnostic, Estimate
 from measurement.studies.impact.setting import Setting
 from measurement.studies.impact.spec import PLACEBOS
 from measurement.studies.impact.structural import Impact
@@ -118,7 +118,7 @@ def synthetic_control(
     """The effect on a series from `start` on, against a weighted average of the other columns.
 
     The arguments are those of `causal_impact`. With 19 donors or more the interval comes from
-    treating each as a placebo, and with fewer it is conformal.
+    treating each as a placebo, and with fewer it is conformal, and widened by backtests.
     """
     setting, outcome = _read(frame, target, (start, end), {}, 0, spend, confidence)
     if not setting.names:
@@ -192,7 +192,7 @@ def _result(
     series: pa.Table,
     controls: pa.Table,
 ) -> ImpactResult:
-    verdicts = judge_directly(share_budget("impact", found, 0.01))
+    verdicts = judge_directly(share_budget("impact", found))
     estimates, rows = gate(estimates, verdicts), series.to_pandas()
     rows = rows.assign(
         time=setting.timeline.times.take(rows["step"]), step=rows["step"] - setting.start

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from measurement.config.project import key_of
-from measurement.sources.profiles import Profile
 from measurement.stats.structural import Structure
-from measurement.studies.details import Findings
-from measurement.studies.drafts import TODO
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import Diagnostic, Estimate, Exclusion
+from measurement.studies.common.details import Findings
+from measurement.studies.common.drafts import TODO
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import Diagnostic, Estimate, Exclusion
+from measurement.studies.common.kind import Gathered, Kind, Names
+from measurement.studies.common.study import Study
 from measurement.studies.impact.analysis import analyse
 from measurement.studies.impact.calibration import calibrate, forecast
 from measurement.studies.impact.marts import Roster, spec_of
 from measurement.studies.impact.setting import AVERAGE, STRUCTURAL, Setting, diagnostic
 from measurement.studies.impact.simulator import simulate
-from measurement.studies.kind import Gathered, Kind, Names, Plan, Study
 from measurement.warehouse.base import Warehouse
 
 
@@ -29,8 +29,8 @@ def names(study: Study) -> Names:
     return {("series", "series"): {name for name in given if not set(name) & set("*?[")}}
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
-    spec, feeds, roster = spec_of(study), Feeds(study, profiles), Roster.of(study, warehouse)
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
+    spec, roster = spec_of(study), Roster.of(study, warehouse)
     waiting = Estimate(metric="", treatment=study.name, estimand=AVERAGE, method=STRUCTURAL)
     why = "It starts on {}." if spec.start > study.as_of else "It has no values from {} on."
     waiting = replace(waiting, status="immature", reasons=(why.format(spec.start),))
@@ -109,9 +109,7 @@ def _exclusions(feeds: Feeds, counts: Counts) -> Iterator[Exclusion]:
 KIND: Kind[Findings] = Kind(
     evidence="observational",
     placeholder=(AVERAGE, STRUCTURAL),
-    verify=lambda study: None,
     names=names,
-    plan=lambda studies, warehouse: Plan({}, {}),
     gather=gather,
     simulate=simulate,
     draft=lambda seen: seen.studies("series", "", "launch", target=TODO, start=TODO),

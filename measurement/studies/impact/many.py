@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from measurement.checks.suites import judge_directly
 from measurement.stats.moments import THREADS, Floats, Sums
-from measurement.studies.findings import Diagnostic
+from measurement.studies.common.findings import Diagnostic
 from measurement.studies.impact.marts import Grid
 from measurement.studies.impact.setting import Setting
 from measurement.studies.impact.structural import Impact

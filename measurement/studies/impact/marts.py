@@ -13,9 +13,9 @@ import pyarrow as pa
 from measurement.clock import day_number
 from measurement.errors import InputError, suggest
 from measurement.stats.moments import Floats
+from measurement.studies.common.study import Study
 from measurement.studies.impact.spec import MOST_CONTROLS, MOST_TARGETS, Spec
 from measurement.studies.impact.timeline import Timeline
-from measurement.studies.kind import Study
 from measurement.warehouse.base import Warehouse
 
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 from measurement.errors import InputError
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Structure
-from measurement.studies.findings import Diagnostic, Estimate, Numbers
+from measurement.studies.common.findings import Diagnostic, Estimate, Numbers
+from measurement.studies.common.numbers import against_spend, scaled
 from measurement.studies.impact.gaps import Controls, Flags
 from measurement.studies.impact.spec import MOST_CONTROLS
 from measurement.studies.impact.timeline import Timeline
-from measurement.studies.numbers import against_spend, scaled
 
 AVERAGE, STRUCTURAL, SYNTHETIC = "average", "structural", "synthetic_control"
 FEWEST_STEPS = 10

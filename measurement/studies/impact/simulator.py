@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 _HISTORY_DAYS, _DAYS, _REGIONS, _LIFT = 365, 28, 25, 0.2
 

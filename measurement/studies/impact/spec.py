@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from measurement.config.base import Name, OneOrMore
-from measurement.studies.findings import ALL
-from measurement.studies.spec import Campaign, Needs, Period, StudySpec, require_order
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.spec import Campaign, Needs, Period, StudySpec, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

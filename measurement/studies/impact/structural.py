@@ -12,7 +12,7 @@ from scipy import special
 from measurement.errors import InputError
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Forecast, Structure, Total
-from measurement.studies.findings import Diagnostic, Estimate, Numbers
+from measurement.studies.common.findings import Diagnostic, Estimate, Numbers
 from measurement.studies.impact.setting import FEWEST_STEPS, STRUCTURAL, Setting, diagnostic
 
 # The model's own intervals count for so many backtests.

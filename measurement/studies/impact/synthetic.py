@@ -8,13 +8,13 @@ from scipy import special
 
 from measurement.stats.moments import Floats
 from measurement.stats.synthetic import Synthetic
-from measurement.studies.findings import Estimate, Numbers
+from measurement.studies.common.findings import Estimate, Numbers
 from measurement.studies.impact.setting import SYNTHETIC, Setting
 from measurement.studies.impact.structural import with_known_total
 
 _FREE = "No average of donors fits, so the weights are free in size and have an intercept."
 _UNBOUNDED = "There are too few donors for placebos, and too few steps to rule out any effect."
-_CONFORMAL = "The interval is conformal, and too narrow if the gap to the donors drifts."
+_UNTESTED = "The history is too short to backtest, so a drifting gap would defeat the interval."
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def weigh_donors(setting: Setting, name: str, outcome: Floats) -> Weighted:
         estimates = setting.estimates(
             name, SYNTHETIC, numbers, outcome, interval_kind="fixed", reasons=reasons
         )
-        estimates = [row.doubted([_CONFORMAL] * (not found.by_placebos)) for row in estimates]
+        estimates = [row.doubted([_UNTESTED] * (not found.allows_for_drift)) for row in estimates]
     else:
         estimates = setting.blanks(name, SYNTHETIC, status="blocked", reasons=(_UNBOUNDED,))
     none = np.full(len(outcome), np.nan)

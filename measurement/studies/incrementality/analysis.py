@@ -8,8 +8,10 @@ from functools import partial
 from measurement.clock import day_start
 from measurement.config.project import key_of
 from measurement.stats.intervals import Looks
-from measurement.studies.details import Detail, Export, Findings
-from measurement.studies.findings import ALL, Diagnostic, Estimate
+from measurement.studies.common.details import Detail, Export, Findings
+from measurement.studies.common.findings import ALL, Diagnostic, Estimate
+from measurement.studies.common.numbers import SPEND, against_spend, scaled
+from measurement.studies.common.study import Study
 from measurement.studies.incrementality import attribution, methods
 from measurement.studies.incrementality.credit import Rule
 from measurement.studies.incrementality.design import Design
@@ -19,8 +21,6 @@ from measurement.studies.incrementality.model import Model, Tests, randomisation
 from measurement.studies.incrementality.moments import summarise
 from measurement.studies.incrementality.plan import spec_of
 from measurement.studies.incrementality.streams import Streams
-from measurement.studies.kind import Study
-from measurement.studies.numbers import SPEND, against_spend, scaled
 
 EFFECT = "per_impression"
 _PLANNED_DAYS, _FEW_CONVERSIONS = 28, 100

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from measurement.stats.moments import Floats
-from measurement.studies.details import Detail
-from measurement.studies.findings import ALL, Diagnostic, Estimate
+from measurement.studies.common.details import Detail
+from measurement.studies.common.findings import ALL, Diagnostic, Estimate
 from measurement.studies.incrementality import credit, methods, wide
 from measurement.studies.incrementality.credit import Rule
 from measurement.studies.incrementality.model import HOLDOUT, Model

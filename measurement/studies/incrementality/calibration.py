@@ -15,7 +15,11 @@ from measurement.clock import HOUR
 from measurement.errors import InputError
 from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
-from measurement.studies.findings import Estimate
+from measurement.studies.common.findings import Estimate
+from measurement.studies.common.kind import Bench, Tables
+from measurement.studies.common.power import MOST_DAYS, USUAL_DAYS, Precision, outlook
+from measurement.studies.common.study import Study
+from measurement.studies.common.trials import Rehearsal, headline, sample_rows
 from measurement.studies.incrementality import methods
 from measurement.studies.incrementality.analysis import EFFECT, like_row
 from measurement.studies.incrementality.design import Design
@@ -24,9 +28,6 @@ from measurement.studies.incrementality.model import Model, Tests
 from measurement.studies.incrementality.moments import summarise
 from measurement.studies.incrementality.spec import Spec
 from measurement.studies.incrementality.timeline import OPPORTUNITY, Timeline
-from measurement.studies.kind import Bench, Study, Tables
-from measurement.studies.power import MOST_DAYS, USUAL_DAYS, Precision, outlook
-from measurement.studies.trials import Rehearsal, headline, sample_rows
 
 _MOST_ROWS, _TRIALS, _DEALS, _USUAL_HOLDOUT = 500_000, 100, 8, 0.1
 _PLACEBO = "The holdout and the wins are drawn again, so no conversion follows from them."

@@ -8,7 +8,7 @@ import numpy as np
 from measurement.clock import HOUR
 from measurement.stats.moments import Floats
 from measurement.stats.streams import Integers
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 
 # An instrument counts what follows its bid for so many times a kernel's hours. The longest window
 # holds nearly all of any effect that the kernels could describe, and weights it evenly. So the

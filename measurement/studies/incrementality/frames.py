@@ -18,8 +18,8 @@ from measurement.stats.instruments import Equation, solve
 from measurement.stats.intervals import Looks
 from measurement.stats.linear import independent, inverse
 from measurement.stats.products import OfColumns
-from measurement.studies.columns import Names, encode, listed, numbers, require_frame, series
-from measurement.studies.findings import Estimate
+from measurement.studies.common.columns import Names, encode, listed, numbers, require_frame, series
+from measurement.studies.common.findings import Estimate
 from measurement.studies.incrementality import methods
 
 _FEW_CLUSTERS = 30
@@ -106,7 +106,7 @@ def instrumental_variables(
         "effect differs between the units that they move.",
     )
     tested = [agreement] if solution.over_identification.freedom else []
-    verdicts = judge_directly(share_budget("incrementality", tested, 0.01))
+    verdicts = judge_directly(share_budget("incrementality", tested))
     tests = pd.DataFrame(methods.tests(solution, [" + ".join(each) for each in groups]))
     details = {"tests": tests}
     return Result.of(

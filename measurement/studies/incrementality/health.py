@@ -6,12 +6,12 @@ from datetime import timedelta
 from math import ceil
 
 from measurement.config.project import key_of
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import Diagnostic, Exclusion
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.numbers import SPEND
+from measurement.studies.common.spec import Period
 from measurement.studies.incrementality.methods import diagnostic
 from measurement.studies.incrementality.plan import spec_of
-from measurement.studies.numbers import SPEND
-from measurement.studies.spec import Period
 
 BidCounts = Mapping[int, Counter[str]]
 EventCounts = Sequence[tuple[int, int, int, int]]

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 
-from measurement.checks.suites import share_budget
 from measurement.errors import InputError
-from measurement.sources.profiles import Profile
-from measurement.studies.details import Findings
-from measurement.studies.feeds import Feeds
+from measurement.studies.common.details import Findings
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.kind import Gathered, Kind, Names
+from measurement.studies.common.study import Study
 from measurement.studies.incrementality import health, methods
 from measurement.studies.incrementality.analysis import EFFECT, analyse, like_row, with_returns
 from measurement.studies.incrementality.calibration import calibrate, forecast
@@ -15,7 +15,6 @@ from measurement.studies.incrementality.export import exporter
 from measurement.studies.incrementality.marts import Marts
 from measurement.studies.incrementality.plan import plan, spec_of
 from measurement.studies.incrementality.simulator import simulate
-from measurement.studies.kind import Gathered, Kind, Names, Study
 from measurement.warehouse.base import Warehouse
 
 
@@ -38,8 +37,8 @@ def names(study: Study) -> Names:
     return {("bids", "campaign_id"): campaign, ("events", "event"): topics["events"]}
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
-    spec, feeds, marts = spec_of(study), Feeds(study, profiles), Marts(study, warehouse)
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
+    spec, marts = spec_of(study), Marts(study, warehouse)
     bids, events = marts.bid_counts(), marts.event_counts()
     counts = sum(bids.values(), Counter[str]())
     found = list(health.source_checks(feeds, bids, events)) if spec.start <= study.as_of else []
@@ -63,8 +62,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         findings = Findings(
             [e for rows in blanks for row in rows for e in with_returns(study, row, 0, 0)]
         )
-    checks = share_budget("incrementality", found, spec.false_alarm_budget)
-    return Gathered(findings, checks, health.exclusions(feeds, bids, events))
+    return Gathered(findings, found, health.exclusions(feeds, bids, events))
 
 
 KIND: Kind[Findings] = Kind(

@@ -11,12 +11,12 @@ from measurement.clock import HOUR, day_end, day_start
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
-from measurement.studies.bins import bin_edges, bin_labels
+from measurement.studies.common.bins import bin_edges, bin_labels
+from measurement.studies.common.study import Study
 from measurement.studies.incrementality import wins
 from measurement.studies.incrementality.design import Attribute, Design, Outcome
 from measurement.studies.incrementality.plan import spec_of
 from measurement.studies.incrementality.streams import NONE, Streams
-from measurement.studies.kind import Study
 from measurement.warehouse.base import Warehouse
 
 MOST_LEVELS = 200_000

@@ -8,8 +8,8 @@ from typing import Any
 
 from measurement.stats.instruments import Contrasts, Solution
 from measurement.stats.intervals import Looks, ratio_interval
-from measurement.studies.findings import ALL, Diagnostic, Estimate, Numbers
-from measurement.studies.numbers import with_interval
+from measurement.studies.common.findings import ALL, Diagnostic, Estimate, Numbers
+from measurement.studies.common.numbers import with_interval
 
 METHODS = ("ols", "2sls", "gmm", "hausman")
 INSTRUMENTS = "instruments"

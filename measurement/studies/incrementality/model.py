@@ -12,7 +12,7 @@ from measurement.stats.intervals import Looks
 from measurement.stats.linear import inverse
 from measurement.stats.moments import Floats
 from measurement.stats.products import ByCluster
-from measurement.studies.findings import Diagnostic
+from measurement.studies.common.findings import Diagnostic
 from measurement.studies.incrementality.design import Design
 from measurement.studies.incrementality.methods import INSTRUMENTS, diagnostic, weakness
 from measurement.studies.incrementality.moments import Moments

@@ -5,7 +5,7 @@ from math import exp
 
 from measurement.report.charts import Chart, amount, bars, effect_row, intervals, lines
 from measurement.report.published import Published, campaign_finding
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 
 
 def finding(results: Published) -> str:

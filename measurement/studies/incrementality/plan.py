@@ -2,8 +2,9 @@
 
 from measurement.clock import day_end, day_start
 from measurement.config.project import key_of
+from measurement.studies.common.kind import Plan, config_table
+from measurement.studies.common.study import Study
 from measurement.studies.incrementality.spec import Spec
-from measurement.studies.kind import Plan, Study, config_table
 from measurement.warehouse.base import Warehouse
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 DAYS, HISTORY_DAYS, SEED = 21, 14, 2018
 _HOUR, _DAY, _PAUSE, _BASKET = 3600, 86_400, 2 * 86_400, 40.0

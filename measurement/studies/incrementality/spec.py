@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from measurement.config.base import Name, OneOrMore, Settings
-from measurement.studies.spec import Campaign, EventsSpec, Needs, Period, require_order
+from measurement.studies.common.spec import Campaign, EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from measurement.clock import day_number
 from measurement.errors import InputError
-from measurement.studies.findings import Estimate
-from measurement.studies.kind import Bench
+from measurement.studies.common.findings import Estimate
+from measurement.studies.common.kind import Bench
+from measurement.studies.common.trials import Rehearsal, headline, sample_rows
 from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.explanation import Explanation, blank_rows
 from measurement.studies.kpi_change.marts import Traffic
 from measurement.studies.kpi_change.parts import UNEXPLAINED
 from measurement.studies.kpi_change.spec import Spec
-from measurement.studies.trials import Rehearsal, headline, sample_rows
 
 _MOST_ROWS, _TRIALS, _FEWEST_DAYS = 300_000, 200, 6
 _PLACEBO = "Reference days are drawn at random to be the analysis, in pairs of the same weekday."

@@ -13,7 +13,7 @@ from measurement.checks.suites import judge_directly
 from measurement.clock import day_number
 from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
-from measurement.studies.findings import ALL, DESIGN, Diagnostic, Estimate
+from measurement.studies.common.findings import ALL, DESIGN, Diagnostic, Estimate
 from measurement.studies.kpi_change.model import Rates
 from measurement.studies.kpi_change.parts import (
     SUPPLY,

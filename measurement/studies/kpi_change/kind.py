@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from measurement.checks.suites import share_budget
 from measurement.clock import day_number
 from measurement.config.project import key_of
-from measurement.sources.profiles import Profile
-from measurement.studies.details import Findings
-from measurement.studies.drafts import TODO
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import Diagnostic, Exclusion
-from measurement.studies.kind import Gathered, Kind, Plan, Study
+from measurement.studies.common.details import Findings
+from measurement.studies.common.drafts import TODO
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.kind import Gathered, Kind, Plan
+from measurement.studies.common.spec import Period
+from measurement.studies.common.study import Study
 from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.calibration import calibrate
 from measurement.studies.kpi_change.explanation import (
@@ -24,7 +24,6 @@ from measurement.studies.kpi_change.marts import Traffic, among
 from measurement.studies.kpi_change.parts import SUPPLY
 from measurement.studies.kpi_change.simulator import simulate
 from measurement.studies.kpi_change.spec import Spec
-from measurement.studies.spec import Period
 from measurement.warehouse.base import Warehouse
 
 # By source and day: rows, those with a negative volume, and the others' volume.
@@ -41,8 +40,8 @@ def plan(studies: list[Study], warehouse: Warehouse) -> Plan:
     return Plan({}, {"first_day": min(days, default=0), "last_day": max(days, default=0)})
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
-    spec, feeds, traffic = spec_of(study), Feeds(study, profiles), f"{warehouse.marts}.kpi_traffic"
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
+    spec, traffic = spec_of(study), f"{warehouse.marts}.kpi_traffic"
     reference, analysis = spec.days(study.as_of)
     both = f"({among(reference)} or {among(analysis)}) and day <= {day_number(study.as_of)}"
     counts: Counts = warehouse.execute(
@@ -66,9 +65,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
         return Gathered(blanks, [*found, new_segments(1)], exclusions)
     found += [*explanation.overlap_checks(), *explanation.backtest(), *outputs.watch(explanation)]
     findings = Findings(outputs.estimates(explanation), outputs.details(explanation))
-    return Gathered(
-        findings, share_budget("kpi_change", found, spec.false_alarm_budget), exclusions
-    )
+    return Gathered(findings, found, exclusions)
 
 
 def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
@@ -101,7 +98,6 @@ KIND: Kind[Findings] = Kind(
     evidence="observational",
     placeholder=(SUPPLY, METHOD),
     verify=lambda study: study.require_attributes("traffic", everywhere=True),
-    names=lambda study: {},
     plan=plan,
     gather=gather,
     simulate=simulate,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
-from measurement.studies.bins import bin_edges, bin_labels
+from measurement.studies.common.bins import bin_edges, bin_labels
 from measurement.warehouse.base import Warehouse
 
 NONE, THIN = "(none)", "(thin values)"

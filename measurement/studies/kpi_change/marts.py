@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from measurement.clock import day_number
 from measurement.sources.columns import attribute_field
-from measurement.studies.kind import Study
+from measurement.studies.common.study import Study
 from measurement.studies.kpi_change.explanation import Explanation
 from measurement.studies.kpi_change.levels import Survey
 from measurement.studies.kpi_change.passes import Layout

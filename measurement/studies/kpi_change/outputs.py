@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from measurement.studies.details import Detail
-from measurement.studies.findings import ALL, NOTHING, Diagnostic, Estimate
+from measurement.studies.common.details import Detail
+from measurement.studies.common.findings import ALL, NOTHING, Diagnostic, Estimate
 from measurement.studies.kpi_change.explanation import METHOD, Explanation, blank_rows, diagnostic
 from measurement.studies.kpi_change.levels import THIN
 from measurement.studies.kpi_change.parts import (

@@ -9,9 +9,9 @@ import numpy as np
 
 from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
-from measurement.studies.findings import Numbers
+from measurement.studies.common.findings import Numbers
+from measurement.studies.common.numbers import with_interval, with_lift
 from measurement.studies.kpi_change.passes import Days, Layout
-from measurement.studies.numbers import with_interval, with_lift
 
 TOTAL, SUPPLY, UNEXPLAINED = "total_change", "supply", "unexplained"
 TOGETHER, NEW, OTHER = "(features together)", "(new segments)", "(other)"

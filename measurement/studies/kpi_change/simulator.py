@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 REFERENCE_DAYS, ANALYSIS_DAYS = 28, 14
 SUPPLY = ["device", "country", "query", "query_length"]

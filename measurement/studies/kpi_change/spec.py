@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import Field, model_validator
 
 from measurement.config.base import Day, Name, OneOrMore, Settings
-from measurement.studies.findings import ALL
-from measurement.studies.spec import Needs, Period, StudySpec
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.spec import Needs, Period, StudySpec
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

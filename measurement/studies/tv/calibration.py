@@ -9,9 +9,9 @@ import numpy as np
 from measurement.errors import InputError
 from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
-from measurement.studies.findings import Estimate
-from measurement.studies.kind import Bench
-from measurement.studies.trials import Rehearsal, headline
+from measurement.studies.common.findings import Estimate
+from measurement.studies.common.kind import Bench
+from measurement.studies.common.trials import Rehearsal, headline
 from measurement.studies.tv.campaign import read_campaign
 from measurement.studies.tv.comparison import EFFECT, HEADLINE, Columns, Sample, compare
 from measurement.studies.tv.households import read_households

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from measurement.config.project import key_of
-from measurement.studies.findings import ALL
-from measurement.studies.kind import Study
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.study import Study
 from measurement.studies.tv.plan import spec_of
 from measurement.warehouse.base import Warehouse
 

@@ -1,8 +1,7 @@
-"""Compares exposed units with weighted controls, and measures whether that comparison is fair."""
+"""Compares exposed units with weighted controls."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,20 +20,21 @@ from measurement.stats.weighting import (
     effective_size,
     weighted_difference,
 )
-from measurement.studies.findings import ALL, Diagnostic, Estimate, Numbers
-from measurement.studies.numbers import with_interval, with_lift
+from measurement.studies.common.findings import ALL, Diagnostic, Estimate, Numbers
+from measurement.studies.common.numbers import with_interval, with_lift
+from measurement.studies.tv.fairness import (
+    FEWEST_CONTROLS,
+    NO_CONFOUNDING,
+    WEIGHTS,
+    placebo_check,
+    weight_checks,
+)
 
 EFFECT, HEADLINE = "effect_on_exposed", "calibrated"
 METHODS = ("naive", "ipw", HEADLINE)
-WEIGHTS, NO_CONFOUNDING = "weights", "no_confounding"
-FEWEST_CONTROLS = 30
 _BALANCED = 0.1
-# A placebo effect matters once it is this share of the lift that is claimed.
-_HARMLESS_SHARE = 0.1
 _CONTROLS_PER_COLUMN = 5
 Columns = Mapping[str, NDArray[Any]]
-
-diagnostic = partial(Diagnostic, suite="tv")
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,6 @@ def blank_estimates(metrics: list[str], treatment: str, **fields: Any) -> list[E
         for metric in metrics
         for method in METHODS
     ]
-
-
-def groups_exist(exposed: int, controls: int, cause: str) -> Diagnostic:
-    detail = f"There is no overlap: {exposed:,} are exposed and {controls:,} are controls. {cause}"
-    return diagnostic(check="both_groups", observed=min(exposed, controls), detail=detail)
 
 
 def compare(sample: Sample, treatment: str, looks: Looks) -> Comparison:
@@ -121,7 +116,7 @@ def compare(sample: Sample, treatment: str, looks: Looks) -> Comparison:
             numbers = replace(numbers, n_treated=seen, n_control=len(design.controls))
             row = _row(metric, treatment, method, numbers, segment)
             rows[metric, method, segment] = _noted(row, effect, doubts[method], notes[method])
-    found = list(_weight_checks(names, gaps[HEADLINE], weights[HEADLINE], logit))
+    found = list(weight_checks(names, gaps[HEADLINE], weights[HEADLINE], logit))
     if sample.placebos:
         earlier = _Outcomes(sample.placebos, exposed, looks)
         unseen = Calibration.fit(
@@ -130,7 +125,7 @@ def compare(sample: Sample, treatment: str, looks: Looks) -> Comparison:
         for segment, share in shares.items():
             effect = unseen.effect(share)
             found += [
-                _placebo(numbers, freedom, row)
+                placebo_check(numbers, freedom, row)
                 for (metric, numbers), freedom in zip(
                     earlier.numbers(effect).items(), effect.freedom, strict=True
                 )
@@ -240,58 +235,3 @@ def sensitivity(numbers: Numbers) -> tuple[float, float] | None:
         return None
     nearer = ends[0] if lift > 0 else ends[1]
     return e_value(1 + lift), e_value(1 + nearer) if nearer and nearer * lift > 0 else 1.0
-
-
-def _weight_checks(
-    names: list[str], gaps: Floats, weights: Floats, logit: Logit
-) -> Iterator[Diagnostic]:
-    size = effective_size(weights)
-    # A handful of controls always falls short of some exposed unit.
-    if len(weights) >= FEWEST_CONTROLS:
-        yield diagnostic(
-            check="overlap",
-            observed=logit.unmatched_share,
-            detail=f"There is too little overlap: {logit.unmatched_share:.0%} of the exposed were "
-            "likelier to be exposed than any control, so no control shows what they would have "
-            "done. Measure a shorter or lighter campaign, or run a geo test.",
-        )
-    if names:
-        worst = int(np.abs(gaps).argmax())
-        yield diagnostic(
-            check="balance",
-            observed=float(abs(gaps[worst])),
-            assumption=WEIGHTS,
-            detail=f"No weights make the controls like the exposed: {names[worst]} still differs "
-            f"by {gaps[worst]:+.2f} standard deviations, so the groups lack overlap.",
-        )
-    yield diagnostic(
-        check="effective_sample_size",
-        observed=size,
-        assumption=WEIGHTS,
-        detail=f"Once weighted, {len(weights):,} controls count as only {size:.0f}: there is too "
-        "little overlap with the exposed. Use a larger panel, or fewer covariates.",
-    )
-    yield diagnostic(
-        check="largest_weight",
-        observed=float(weights.max()),
-        assumption=WEIGHTS,
-        detail=f"One control carries {weights.max():.0%} of the weight. Use a larger panel, or "
-        "look for an extreme value in a covariate.",
-    )
-
-
-def _placebo(numbers: Numbers, freedom: float, claimed: Estimate) -> Diagnostic:
-    """Tests whether the placebo effect is beyond what would be harmless."""
-    gap, whole = numbers.estimate or 0, claimed.segment == ALL
-    harmless = _HARMLESS_SHARE * abs((claimed.numbers.relative_lift or 0) * (numbers.baseline or 0))
-    excess = max(abs(gap) - harmless, 0)
-    p_value = Looks().p_value(excess / numbers.std_error, freedom) if numbers.std_error else 1.0
-    return diagnostic(
-        check="placebo" if whole else "segment_placebo",
-        subject=claimed.metric if whole else f"{claimed.metric}, {claimed.segment}",
-        observed=p_value if numbers.std_error or not excess else 0.0,
-        assumption=NO_CONFOUNDING if whole else claimed.segment,
-        metrics=(claimed.metric,),
-        detail=f"Before any exposure, {claimed.metric} already differed by {gap:+.3g} between the "
-        "exposed and their weighted controls. Add covariates that explain who was targeted.",
-    )

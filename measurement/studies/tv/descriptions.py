@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from measurement.stats.moments import Floats
 from measurement.stats.weighting import effective_size, weighted_percentiles
-from measurement.studies.findings import ALL, Diagnostic, Estimate
+from measurement.studies.common.findings import ALL, Diagnostic, Estimate
 from measurement.studies.tv.campaign import DIMENSIONS, Campaign
-from measurement.studies.tv.comparison import HEADLINE, WEIGHTS, Comparison, diagnostic, sensitivity
+from measurement.studies.tv.comparison import HEADLINE, Comparison, sensitivity
+from measurement.studies.tv.fairness import WEIGHTS, diagnostic
 from measurement.studies.tv.households import Households
 
 _PERCENTS = np.arange(1.0, 100)

@@ -7,7 +7,7 @@ from measurement.checks.suites import judge_directly, share_budget
 from measurement.errors import InputError
 from measurement.results.notebook import Result
 from measurement.stats.intervals import Looks
-from measurement.studies.columns import Names, encode, flags, listed, numbers, require_frame
+from measurement.studies.common.columns import Names, encode, flags, listed, numbers, require_frame
 from measurement.studies.tv.comparison import Sample, compare
 
 
@@ -61,7 +61,7 @@ def weighted_effect(
         {name: numbers(frame, each) for name, each in zip(outcomes, placebos, strict=False)},
     )
     found = compare(sample, str(treatment), Looks(1 - confidence))
-    verdicts = judge_directly(share_budget("tv", found.diagnostics, 0.01))
+    verdicts = judge_directly(share_budget("tv", found.diagnostics))
     estimates = gate(found.estimates, verdicts)
     details = {"balance": found.balance.to_pandas()}
     return Result.of("tv", "observational", estimates, verdicts, details)

@@ -7,13 +7,13 @@ import pandas as pd
 
 from measurement.config.project import key_of
 from measurement.errors import suggest
-from measurement.studies.feeds import INCLUDED, Feeds
-from measurement.studies.findings import Diagnostic, Exclusion
-from measurement.studies.kind import Study
-from measurement.studies.numbers import SPEND
-from measurement.studies.spec import Period
+from measurement.studies.common.feeds import INCLUDED, Feeds
+from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.numbers import SPEND
+from measurement.studies.common.spec import Period
+from measurement.studies.common.study import Study
 from measurement.studies.tv.campaign import Campaign, own_rows
-from measurement.studies.tv.comparison import diagnostic
+from measurement.studies.tv.fairness import diagnostic
 from measurement.studies.tv.plan import spec_of
 from measurement.studies.tv.spec import bare
 from measurement.warehouse.base import Warehouse

@@ -13,9 +13,9 @@ from measurement.config.project import key_of
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
-from measurement.studies.columns import encode
-from measurement.studies.findings import ALL
-from measurement.studies.kind import Study
+from measurement.studies.common.columns import encode
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.study import Study
 from measurement.studies.tv.campaign import DIMENSIONS, Campaign, own_rows
 from measurement.studies.tv.comparison import Sample
 from measurement.studies.tv.plan import spec_of

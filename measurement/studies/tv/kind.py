@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from measurement.checks.suites import share_budget
 from measurement.errors import InputError
-from measurement.sources.profiles import Profile
 from measurement.stats.intervals import Looks
-from measurement.studies.details import Detail, Findings
-from measurement.studies.drafts import TODO
-from measurement.studies.feeds import Feeds
-from measurement.studies.findings import ALL, Estimate
-from measurement.studies.kind import Gathered, Kind, Names, Study
+from measurement.studies.common.details import Detail, Findings
+from measurement.studies.common.drafts import TODO
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import ALL, Estimate
+from measurement.studies.common.kind import Gathered, Kind, Names
+from measurement.studies.common.study import Study
 from measurement.studies.tv import health
 from measurement.studies.tv.calibration import calibrate
 from measurement.studies.tv.campaign import read_campaign
-from measurement.studies.tv.comparison import (
-    EFFECT,
-    HEADLINE,
-    blank_estimates,
-    compare,
-    groups_exist,
-)
+from measurement.studies.tv.comparison import EFFECT, HEADLINE, blank_estimates, compare
 from measurement.studies.tv.descriptions import reach, sensitivity_rows, viewing_percentiles
+from measurement.studies.tv.fairness import groups_exist
 from measurement.studies.tv.households import read_households
 from measurement.studies.tv.plan import plan, spec_of
 from measurement.studies.tv.returns import Population, with_returns
@@ -49,8 +43,8 @@ def names(study: Study) -> Names:
     return {("tv_spots", "campaign_id"): spots, ("events", "event"): topics["events"]}
 
 
-def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> Gathered[Findings]:
-    spec, feeds = spec_of(study), Feeds(study, profiles)
+def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
+    spec = spec_of(study)
     campaign, name = read_campaign(study, warehouse), spec.campaign_id or study.name
     if spec.universe and spec.universe < campaign.panel_size:
         raise InputError(
@@ -93,7 +87,7 @@ def gather(study: Study, warehouse: Warehouse, profiles: dict[str, Profile]) -> 
     ]
     return Gathered(
         Findings(estimates, details),
-        share_budget("tv", found, spec.false_alarm_budget),
+        found,
         health.exclusions(feeds, campaign, warehouse),
     )
 

@@ -13,7 +13,7 @@ from measurement.report.charts import (
     rule,
 )
 from measurement.report.published import Published, campaign_finding
-from measurement.studies.findings import ALL
+from measurement.studies.common.findings import ALL
 
 _WEIGHTING = {"naive": "before weighting", "ipw": "ipw", "calibrated": "calibrated"}
 

@@ -11,7 +11,8 @@ import pyarrow as pa
 from measurement.clock import DAY, HOUR, SECOND, day_end, day_start
 from measurement.config.project import key_of
 from measurement.sources.columns import attribute_field
-from measurement.studies.kind import Plan, Study, config_table
+from measurement.studies.common.kind import Plan, config_table
+from measurement.studies.common.study import Study
 from measurement.studies.tv.spec import Spec
 from measurement.warehouse.base import Warehouse
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from measurement.stats.moments import Floats
-from measurement.studies.findings import ALL, Estimate, Numbers
-from measurement.studies.numbers import SPEND, against_spend, scaled
+from measurement.studies.common.findings import ALL, Estimate, Numbers
+from measurement.studies.common.numbers import SPEND, against_spend, scaled
 
 _SPLIT = (
     "A household's effect is split equally among its impressions, so the totals of a dimension "

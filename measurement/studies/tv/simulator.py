@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from measurement.studies.simulation import Simulation, save_logs
+from measurement.studies.common.simulation import Simulation, save_logs
 
 NETWORKS = np.array(["Arts", "Drama", "Food", "Kids", "News", "Sport"])
 HISTORY_DAYS, CAMPAIGN_DAYS, WINDOW_DAYS = 84, 21, 7

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from measurement.config.base import Day, Name
 from measurement.errors import suggest
-from measurement.studies.findings import ALL
-from measurement.studies.spec import Campaign, EventsSpec, Needs, Period, require_order
+from measurement.studies.common.findings import ALL
+from measurement.studies.common.spec import Campaign, EventsSpec, Needs, Period, require_order
 
 if TYPE_CHECKING:
     from measurement.config.project import Config

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from measurement.config.project import Config
 
 MOST_METRICS = 100
+FALSE_ALARM_BUDGET = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class StudySpec(Settings):
     owner: Name | None = None
     waivers: list[Waiver] = []
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
-    false_alarm_budget: Annotated[float, Field(gt=0, le=0.2)] = 0.01
+    false_alarm_budget: Annotated[float, Field(gt=0, le=0.2)] = FALSE_ALARM_BUDGET
 
     @property
     def outcomes(self) -> list[str]:

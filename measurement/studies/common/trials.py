@@ -18,8 +18,8 @@ from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.errors import InputError
 from measurement.stats.moments import THREADS, Sums
-from measurement.studies.findings import ALL, Diagnostic, Estimate, Numbers
-from measurement.studies.spec import StudySpec
+from measurement.studies.common.findings import ALL, Diagnostic, Estimate, Numbers
+from measurement.studies.common.spec import StudySpec
 from measurement.warehouse.base import Warehouse
 
 _PILOT_DOSE = 0.05

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pydantic import PlainSerializer, PlainValidator
 
 from measurement.checks.gate import gate
-from measurement.studies.findings import ALL, Estimate, Verdict
+from measurement.studies.common.findings import ALL, Estimate, Verdict
 
 
 def _to_text(rows: pa.Table) -> str:

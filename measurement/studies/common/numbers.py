@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf, sqrt
 
 from measurement.stats.intervals import Looks, ratio_interval
-from measurement.studies.findings import Estimate, Numbers
+from measurement.studies.common.findings import Estimate, Numbers
 
 # The assumption that costs are complete.
 SPEND = "spend"

@@ -8,7 +8,7 @@ from typing import Any
 
 from scipy import special
 
-from measurement.studies.trials import Request
+from measurement.studies.common.trials import Request
 
 USUAL_DAYS, MOST_DAYS = 14, 364
 DAYS_SHOWN = (7, 14, 28, 56)

@@ -11,9 +11,9 @@ from measurement.config.roles import ROLES, plain_name
 from measurement.errors import suggest
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
-from measurement.studies.findings import Diagnostic, Exclusion
-from measurement.studies.kind import Study
-from measurement.studies.spec import MetricsSpec, Period
+from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.spec import MetricsSpec, Period
+from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
 
 INCLUDED = "included"
@@ -23,6 +23,7 @@ ROWS_FOR_A_MATCH = 100
 @dataclass(frozen=True)
 class Feeds:
     study: Study
+    # Of just the sources that hold the study's rows.
     profiles: Mapping[str, Profile]
 
     def logs(self, role: str, topic: str | None = None) -> list[Health]:
@@ -86,25 +87,30 @@ class Feeds:
             )
         )
 
+    def id_match(self, event: str, used: int) -> Iterator[Diagnostic]:
+        """`used` counts the event's rows that the study found among its own units'."""
+        spec = self.study.config.studies[self.study.name]
+        period, logs = spec.period("events", self.study.as_of), self.logs("events", event)
+        rows = sum(log.profile.about(event).during(period).usable for log in logs)
+        if rows >= ROWS_FOR_A_MATCH:
+            yield Diagnostic(
+                suite=spec.kind,
+                check="ids_match",
+                subject=event,
+                observed=used,
+                detail=f"None of the {rows:,} {event!r} rows falls in the window of a unit of the "
+                "study. Check that the sources write ids alike, and that their times are right.",
+            )
+
     def ids_match(self, spec: MetricsSpec, used: Mapping[int, int]) -> list[Diagnostic]:
-        """`used` counts, by the event's key, the rows that belong to the study's units."""
-        period, found = spec.period("events", self.study.as_of), []
-        for name, metric in spec.parts(self.study.config).items():
-            event = str(metric.event)
-            logs = self.logs("events", event)
-            rows = sum(log.profile.about(event).during(period).usable for log in logs)
-            if rows >= ROWS_FOR_A_MATCH:
-                check = Diagnostic(
-                    suite=spec.kind,
-                    check="ids_match",
-                    subject=event,
-                    observed=int(used.get(key_of(event), 0)),
-                    metrics=(name,),
-                    detail=f"None of the {rows:,} {event!r} rows belongs to a unit of the study. "
-                    "Check that the sources write ids alike.",
-                )
-                found.append(check)
-        return merge_repeats(found)
+        """`id_match` for each metric. `used` is by the event's key."""
+        return merge_repeats(
+            replace(each, metrics=(name,))
+            for name, metric in spec.parts(self.study.config).items()
+            for each in self.id_match(
+                str(metric.event), int(used.get(key_of(str(metric.event)), 0))
+            )
+        )
 
     def holder(self, attribute: str) -> Health:
         field, bound = attribute_field(attribute), self.study.bound("units")
