@@ -6,13 +6,15 @@ from functools import cache, partial
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from auctions_by_hand import START, tune
 
 from checks.table import Fault, outcome
+from measurement import off_policy
 from measurement.studies.auction_tuning import simulator
 from measurement.studies.auction_tuning.simulator import CENTRE, Candidates
 
-SHARE, AUCTIONS, WIDTH = 0.5, 40_000, 6
+SHARE, AUCTIONS, WIDTH = 0.4, 40_000, 6
 GRID = {"lambda_user": [0.4, 1, 2.2], "lambda_advertiser": [1.5, 4, 9]}
 
 
@@ -86,11 +88,23 @@ def seldom(_, lambdas, is_random):
     return _only(is_random & (np.arange(AUCTIONS) % 301 == 0), lambdas)
 
 
-def far_below(_, lambdas, is_random):
-    return lambdas / 10, is_random
+def far_below(factor, _, lambdas, is_random):
+    return lambdas / factor, is_random
 
 
-HEALTHY = {"None": partial(steered, None)}
+def bandit(exploring, seed, rows=20_000):
+    """The log says that half of the choices among ten were random. The target is uniform."""
+    rng, rates = np.random.default_rng(seed), np.r_[0.3, np.full(9, 0.1)]
+    action = rng.integers(0, 10, rows) * (rng.random(rows) < exploring)
+    columns = {"reward": rng.random(rows) < rates[action], "logged": 0.05 + 0.5 * (action == 0)}
+    frame = pd.DataFrame(columns).assign(target=0.1)
+    found = off_policy(
+        frame, reward="reward", logged_probability="logged", target_probability="target"
+    )
+    return outcome(found, rates.mean())
+
+
+HEALTHY = {"None": partial(steered, None), "None, in `off_policy`": partial(bandit, 0.5)}
 FAULTS = [
     Fault("clicks_calibrated", "Shuffled ads log other positions than users saw", false_positions),
     Fault("replay_agrees", "A third of the clicks that cost over 1 are filtered", filtered_clicks),
@@ -99,7 +113,17 @@ FAULTS = [
         "Random λ's are halved in the dearer half of the auctions",
         partial(steered, by_worth),
     ),
+    Fault(
+        "weights_average_one",
+        "In `off_policy`, 40% explored and the log says 50%",
+        partial(bandit, 0.4),
+    ),
     Fault("lambdas_random", "Only the cheaper half get random λ's", partial(steered, cheap_only)),
     Fault("effective_sample_size", "0.2% of the auctions get them", partial(steered, seldom)),
-    Fault("explored", "The logged λ's are a tenth of the grid's", partial(steered, far_below)),
+    Fault(
+        "explored",
+        "The logged λ's are a tenth of the grid's",
+        partial(steered, partial(far_below, 10)),
+    ),
+    Fault("explored", "They are a thirtieth", partial(steered, partial(far_below, 30))),
 ]

@@ -1,5 +1,6 @@
 """20,000 users arrive over 28 days, and a third trigger. A healthy test is read daily, and an alarm
 on any day counts. A broken one is read at its end. The headline is revenue, unless a row says so.
+A check counts as failed if it does so for any of the four metrics.
 """
 
 from dataclasses import replace
@@ -11,7 +12,7 @@ from calibration import DAYS, MIDDLE, USERS, part, unit_columns
 from checks.table import Fault, gated, judged, outcome
 from measurement.config.metrics import Metric
 from measurement.studies.experiment import diagnostics, methods
-from measurement.studies.experiment.design import Attribute
+from measurement.studies.experiment.attributes import Attribute
 from measurement.studies.experiment.features import column
 from measurement.studies.experiment.frame_units import FrameUnits
 from measurement.studies.experiment.inputs import Inputs

@@ -11,14 +11,14 @@ import numpy as np
 
 from checks.table import Fault, gated, outcome
 from measurement.stats.intervals import Looks
-from measurement.studies.findings import Estimate
+from measurement.studies.common.findings import Estimate
 from measurement.studies.incrementality import attribution, methods
 from measurement.studies.incrementality.design import Outcome
 from measurement.studies.incrementality.model import Model, Tests, randomisation_checks
 from measurement.studies.incrementality.moments import summarise
 from measurement.studies.incrementality.simulator import DAYS, World, draw
 
-SHARE = 0.6
+SHARE = 0.5
 
 
 def reconciliation(model, rows):
@@ -70,8 +70,8 @@ def lost_long_shots(drawn, _):
     return with_bids(drawn, won=won & (chances > chances[won].quantile(0.2)))
 
 
-def lost_wins(drawn, rng):
-    return with_bids(drawn, won=drawn.bids.won & (rng.random(len(drawn.bids)) < 0.5))
+def lost_wins(share, drawn, rng):
+    return with_bids(drawn, won=drawn.bids.won & (rng.random(len(drawn.bids)) > share))
 
 
 def broken(fault=None, **changes):
@@ -105,5 +105,6 @@ FAULTS = [
     Fault("effect_ends", "Most of the effect takes 4 days", broken(delay_hours=96)),
     Fault("holdout_lift", "It takes 10 days", broken(delay_hours=240)),
     Fault("holdout_lift", "The same, with units randomised", broken(delay_hours=240, by_unit=True)),
-    Fault("credit_reconciles", "Half of the wins are not logged", broken(lost_wins)),
+    Fault("credit_reconciles", "Half of the wins are not logged", broken(partial(lost_wins, 0.5))),
+    Fault("credit_reconciles", "90% are not", broken(partial(lost_wins, 0.9))),
 ]

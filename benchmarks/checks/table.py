@@ -10,7 +10,6 @@ from measurement.checks.gate import gate
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.results.notebook import Result
 
-BUDGET = 0.01
 COLUMNS = ["Check", "False alarms", "Fault", "Check fails", "Withheld", "Coverage", "Bias"]
 
 
@@ -21,7 +20,7 @@ class Fault(NamedTuple):
 
 
 def judged(kind, diagnostics):
-    return judge_directly(share_budget(kind, list(diagnostics), BUDGET))
+    return judge_directly(share_budget(kind, list(diagnostics)))
 
 
 def gated(kind, estimates, diagnostics):
@@ -78,4 +77,3 @@ def report(kind, module, runs):
         lines.append([f"`{check}`", _alarms(healthy, check), words, f"{fails:.0%}", *_fate(rows)])
     print(f"### {kind}\n\n{module.__doc__.strip()}\n\nEach fault has {runs} runs.\n")
     print(*(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
-    return healthy, broken

@@ -86,6 +86,7 @@ def keen_audience(seed):
 HEALTHY = {"None": plain}
 FAULTS = [
     Fault("overlap", "1,000 spots reach 77% of the panel", partial(plain, spots=1000)),
+    Fault("overlap", "2,000 spots air", partial(plain, spots=2000)),
     Fault(
         "balance",
         "5% of the exposed are in a region with no control",
