@@ -49,6 +49,13 @@ def clusters(rng, count, size=25, spread=1.0):
     return frame.assign(y0=mild * shared, y1=mild * shared * 1.1, draw=members)
 
 
+def uneven_events(rng, count):
+    """Events in units of about five. Only those that trigger gain, and one in nine is treated."""
+    frame = clusters(rng, count, size=5)
+    triggered = (rng.random(len(frame)) < 0.3)[frame.draw]
+    return frame.assign(y1=frame.y1.where(triggered, frame.y0), triggered=triggered, chance=1 / 9)
+
+
 def ramp(rng, count, first=0.1):
     """Early units are worth twice as much and gain more, and only a tenth of them are treated."""
     frame = people(rng, count)
@@ -119,6 +126,9 @@ WORLDS = {
     "90th percentile, 80% zeros": World({"quantile": 0.9}, shape={"tail": "sparse"}),
     "90th percentile of counts": World({"quantile": 0.9}, shape={"tail": "counts"}),
     "90th percentile of events": World({"quantile": 0.9}, clusters, 10_000, {"size": 5}, CLUSTER),
+    "90th percentile of events, with triggers, 8 to 1": World(
+        {"quantile": 0.9}, uneven_events, 20_000, options=CLUSTER | TRIGGER
+    ),
     "retention, with triggers": World(shape={"tail": "rate"}, options=TRIGGER),
     "distinct count": World(shape={"tail": "counts"}),
     "filtered sum, 80% zeros": World(shape={"tail": "sparse"}),

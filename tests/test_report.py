@@ -58,7 +58,7 @@ def test_only_charts_whose_rows_changed_are_drawn_again(shop, monkeypatch):
         vl_convert, "vegalite_to_svg", lambda *a, **k: drawn.append(a) or convert(*a, **k)
     )
     counts, images = [], []
-    for day in ("2026-03-12", "2026-03-25", "2026-03-26"):
+    for day in ("2026-03-12", "2026-03-15", "2026-03-16"):
         shop.run(day)
         (page,) = (shop.folder / "report/studies").iterdir()
         images.append(set(re.findall("base64,[^>]+", page.read_text())))

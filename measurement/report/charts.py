@@ -44,8 +44,12 @@ class Chart:
     height: int = 200
 
     def spec(self) -> Spec:
+        """With only the fields that are drawn, so that a new run of the same numbers is alike."""
+        channels = (channel for each in self.layers for channel in each["encoding"].values())
+        drawn = {channel.get("field") for channel in channels}
         values = [
-            {k: str(v) if isinstance(v, date) else v for k, v in row.items()} for row in self.rows
+            {k: str(v) if isinstance(v, date) else v for k, v in row.items() if k in drawn}
+            for row in self.rows
         ]
         spec = {"data": {"values": values}, "layer": self.layers, "config": _STYLE}
         size = {

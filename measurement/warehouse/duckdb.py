@@ -135,6 +135,17 @@ class DuckDB(Warehouse):
         self.connection.execute(f"insert into {relation} by name from new_rows")
         self.connection.unregister("new_rows")
 
+    @_translated()
+    def create_view(self, relation: str, select: str, comments: dict[str, str]) -> None:
+        # Or each column's comment would wait for the disk.
+        self.connection.begin()
+        try:
+            super().create_view(relation, select, comments)
+        except BaseException:
+            self.connection.rollback()
+            raise
+        self.connection.commit()
+
     def land(self, name: str, files: Sequence[Path]) -> str:
         self.execute(f"create or replace view {self.marts}.{name} as from {parquet_scan(files)}")
         return f"{self.marts}.{name}"

@@ -165,7 +165,7 @@ def design_metric(
 
 
 def is_uneven(arm_sizes: Collection[float]) -> bool:
-    return max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0)
+    return bool(max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0))
 
 
 Designed = tuple[Level, TriggerDesign | None]
