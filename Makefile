@@ -26,21 +26,16 @@ tables: $(UV)
 benchmark: $(UV)
 	$(RUN) python benchmarks/scorecard.py
 	$(RUN) python benchmarks/limits.py
-	$(RUN) python benchmarks/readout.py
+	$(RUN) python benchmarks/side_by_side.py
 	$(RUN) python benchmarks/pipeline.py
-	$(RUN) python benchmarks/quantiles.py
 	$(RUN) python benchmarks/segments.py
 	$(RUN) python benchmarks/daily.py
-	$(RUN) python benchmarks/weighted_effect.py
 	$(RUN) python benchmarks/tv.py
-	$(RUN) python benchmarks/instrumental_variables.py
 	$(RUN) python benchmarks/incrementality.py
 	$(RUN) python benchmarks/incrementality.py 2e6 20000
-	$(RUN) python benchmarks/impact.py
 	$(RUN) python benchmarks/series.py
 	$(RUN) python benchmarks/kpi_change.py
 	$(RUN) python benchmarks/auctions.py
-	$(RUN) python benchmarks/forest.py
 
 calibration: $(UV)
 	$(RUN) python benchmarks/calibration.py
@@ -51,6 +46,7 @@ calibration: $(UV)
 	$(RUN) python benchmarks/calibration_impact.py
 	$(RUN) python benchmarks/calibration_kpi_change.py
 	$(RUN) python benchmarks/calibration_marketplace.py
+	$(RUN) python benchmarks/calibration_checks.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

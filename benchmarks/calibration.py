@@ -1,6 +1,6 @@
-"""Coverage, false alarms and power of the experiment readout, on simulated truth.
+"""Coverage and false alarms of the experiment readout, on simulated truth.
 
-python benchmarks/calibration.py [RUNS]
+python benchmarks/calibration.py [RUNS [daily]]    # `daily` runs only the A/A tests that are read each day
 """
 
 import sys
@@ -104,7 +104,7 @@ def verdicts_of(moments, world, *, running=False):
     units = {"old": moments[0].n + moments[1].n, "new": moments[2].n + moments[3].n}
     planned = {"old": 1 - world.treated_share, "new": world.treated_share}
     tests = diagnostics.moved_covariates(inputs_of(moments, running=running))
-    tests.append(diagnostics.sample_ratio({"": (units, planned)}))
+    tests.append(diagnostics.sample_ratio({"": (units, planned)}, is_final=not running))
     return judge_directly(share_budget("experiment", tests))
 
 
@@ -184,28 +184,18 @@ def is_significant(rows):
     return headline.numbers.p_value is not None and headline.numbers.p_value < 0.05
 
 
-def catches_leak(world, seed):
-    (moments,) = looks(world, seed)
-    failed = (each.diagnostic for each in verdicts_of(moments, world) if not each.passed)
-    return any(each.check == "untriggered_complement" for each in failed)
-
-
-def main(runs):
+def main(runs, part=None):
     pd.set_option("display.width", 200, "display.max_columns", 20)
     with ProcessPoolExecutor() as pool:
-        coverage(pool, runs)
+        if part != "daily":
+            coverage(pool, runs)
         for share in (0.5, 0.1):
             world = replace(MIDDLE, effect=0, treated_share=share)
             lives = pool.map(partial(one_life, world), range(runs), chunksize=25)
             counts = Counter(event for life in lives for event in life)
             rates = {event: f"{count / runs:.2%}" for event, count in sorted(counts.items())}
             print(f"\nA/A read daily for {DAYS} days, {share:.0%} treated\n{rates}")
-        for leak in (0.05, 0.1, 0.15):
-            caught = pool.map(
-                partial(catches_leak, replace(MIDDLE, leak=leak)), range(runs), chunksize=25
-            )
-            print(f"A leak of {leak} in log odds is caught in {np.mean(list(caught)):.1%} of runs")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    main(int(*sys.argv[1:2] or [2000]), *sys.argv[2:])

@@ -28,7 +28,7 @@ expectations:
       {column_A: pre_period_balance, column_B: limit, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: pre_period_balance, budget_share: 1}
 
-  - description: At most 5% of the rows were almost sure of their arm.
+  - description: At most 1% of the rows were almost sure of their arm.
     type: expect_column_values_to_be_between
-    kwargs: {column: overlap, max_value: 0.05}
+    kwargs: {column: overlap, max_value: 0.01}
     meta: {check: overlap}

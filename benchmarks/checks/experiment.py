@@ -71,7 +71,7 @@ class Trial:
         *daily, whole = ((dict(zip(ARMS, n, strict=True)), EVEN) for n in [*counts, counts.sum(0)])
         tests = diagnostics.moved_covariates(inputs)
         tests += diagnostics.moved_segments(inputs, found.segment_shares)
-        tests.append(diagnostics.sample_ratio({"": whole}))
+        tests.append(diagnostics.sample_ratio({"": whole}, is_final=days == DAYS))
         if days > 1:
             tests.append(diagnostics.sample_ratio(dict(enumerate(daily)), "daily_sample_ratio"))
         return inputs, tests

@@ -37,6 +37,15 @@ def sample_ratio_p_value(counts: Floats, weights: Floats) -> tuple[float, int]:
     return exp(min(0.0, -float(total.sum()))), int(evidence.argmax())
 
 
+def final_ratio_p_value(counts: Floats, weights: Floats) -> float:
+    """Exact for each arm against the rest, and valid at one look only."""
+    total, shares = counts.sum(), weights / weights.sum()
+    # The chances of so few in an arm, and of so few outside it.
+    few, chances = np.r_[counts, total - counts], np.r_[shares, 1 - shares]
+    tails = special.bdtr(few.astype(int), int(total), chances)
+    return float(min(tails.min() * (2 if len(counts) == 2 else len(tails)), 1))
+
+
 def no_difference_test(arms: TwoArms, difference: Linear, *, is_final: bool) -> tuple[float, float]:
     """The p-value, and the difference in standard deviations of one unit.
 

@@ -45,4 +45,7 @@ def test_an_a_a_test_read_daily_is_seldom_significant_or_blocked():
 
 
 def test_a_leak_into_untriggered_sessions_is_caught():
-    assert all(study["catches_leak"](replace(WORLD, leak=0.15), seed) for seed in range(10))
+    world = replace(WORLD, leak=0.15)
+    for seed in range(10):
+        verdicts = study["verdicts_of"](*study["looks"](world, seed), world)
+        assert "untriggered_complement" in {e.diagnostic.check for e in verdicts if not e.passed}

@@ -235,3 +235,17 @@ def test_a_notebook_shows_a_table_and_a_chart_with_names_as_text():
     assert "<table" in html
     assert "vega" in html
     assert "</script><b>" not in html
+
+
+@pytest.mark.parametrize(("fault", "headline"), [("leak", "unadjusted"), ("orders", "diluted_vr")])
+def test_one_metric_s_leak_counts_against_all_but_a_ratio_s_denominator_does_not(fault, headline):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"arm": rng.integers(0, 2, 20_000), "seen": rng.random(20_000) < 0.3})
+    reached = frame.arm * (~frame.seen if fault == "leak" else frame.seen)
+    frame["orders"] = rng.poisson(2 + 0.5 * reached)
+    frame["revenue"] = rng.exponential(size=len(frame))
+    metrics = {"revenue": {"column": "revenue"}}
+    metrics["other"] = {"column": "orders"} if fault == "leak" else {"ratio": ["revenue", "orders"]}
+    result = readout(frame, arm="arm", control=0, metrics=metrics, triggered="seen")
+    assert "failed" in set(result.checks.status)
+    assert one(result.estimates, metric="revenue", is_headline=True).method == headline

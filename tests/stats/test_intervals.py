@@ -55,3 +55,17 @@ def test_a_fair_split_rarely_alarms_and_an_unfair_one_does():
     alarms = [min(sample_ratio_p_value(day, [2, 3, 5]) for day in life) < 0.004 for life in lives]
     assert np.mean(alarms) <= 0.01
     assert sample_ratio_p_value([51_000, 49_000], [1, 1]) < 0.004
+
+
+@pytest.mark.parametrize(("counts", "weights"), [([5100, 4900], [1, 1]), ([3, 97], [1, 9])])
+def test_the_last_look_at_the_sample_ratio_is_the_exact_binomial_test(counts, weights):
+    total, share = sum(counts), weights[0] / sum(weights)
+    tails = (stats.binomtest(counts[0], total, share, side).pvalue for side in ("less", "greater"))
+    found = balance.final_ratio_p_value(np.array(counts, float), np.array(weights, float))
+    assert found == pytest.approx(2 * min(tails))
+
+
+def test_the_last_look_has_its_size_with_several_arms():
+    weights = np.array([0.7, 0.2, 0.1])
+    draws = np.random.default_rng(0).multinomial(3000, weights, 4000)
+    assert 0.02 < np.mean([balance.final_ratio_p_value(n, weights) < 0.05 for n in draws]) < 0.055

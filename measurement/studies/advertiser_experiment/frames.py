@@ -102,7 +102,7 @@ def causal_forest(
     )
     share = float((np.abs(chances - 0.5) > 0.5 - _SURE).mean()) * (learned is not None)
     detail = (
-        f"{share:.0%} of the rows were almost sure of their arm, so few are like them in the other."
+        f"{share:.1%} of the rows were almost sure of their arm, so few are like them in the other."
     )
     verdicts = judge_directly(
         [Diagnostic(suite=SUITE, check="overlap", observed=share, detail=detail)]

@@ -11,8 +11,8 @@ from measurement.studies.common.findings import Diagnostic, Estimate, Numbers
 
 OVERALL, PAIRED, SUITE = "overall", "paired", "advertiser_experiment"
 _DOMINANT = 0.5
-# The estimate adjusts for a gap before the start, so one of this share is not worth an alarm.
-_HARMLESS = 0.05
+# If treatment began early, adjusting for a gap before the start takes as much off the effect.
+_HARMLESS = 0.01
 
 
 def paired(

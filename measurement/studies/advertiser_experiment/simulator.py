@@ -51,7 +51,7 @@ def paired_up(units: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def simulate(folder: Path, last_day: date) -> Simulation:
-    rng, start = np.random.default_rng(2018), last_day - timedelta(DAYS - 1)
+    rng, start = np.random.default_rng(2019), last_day - timedelta(DAYS - 1)
     units = paired_up(draw(World(), rng), rng).reset_index(names="unit_id")
     units["unit_id"] = "advertiser " + units["unit_id"].astype(str)
     shares = rng.dirichlet(np.full(DAYS, 4.0), (len(units), 2))

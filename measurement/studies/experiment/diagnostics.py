@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from measurement.stats.adjustment import Adjustment
-from measurement.stats.balance import no_difference_test, sample_ratio_p_value
+from measurement.stats.balance import final_ratio_p_value, no_difference_test, sample_ratio_p_value
 from measurement.stats.delta import CONTROL, TREATED, Linear
 from measurement.studies.common.findings import ALL, DESIGN, Diagnostic
 from measurement.studies.experiment.comparison import Comparison, Summary
@@ -27,6 +27,8 @@ SUITE = "experiment"
 BALANCE_TOLERANCE = 0.02
 # No method needs this one to be unbiased, but a reader needs it to interpret them.
 POPULATION = "population"
+# A denominator is taken not to have moved if its p-value is above this.
+_STEADY = 0.1
 
 diagnostic = partial(Diagnostic, suite=SUITE)
 
@@ -35,6 +37,8 @@ def sample_ratio(
     periods: Mapping[str, tuple[Mapping[str, int], Mapping[str, float]]],
     check: str = "sample_ratio",
     counted: str = "units",
+    *,
+    is_final: bool = False,
 ) -> Diagnostic:
     """`periods` has the units and the allocation of each, by words that say when it was."""
     arms = list(next(iter(periods.values()))[1])
@@ -43,6 +47,10 @@ def sample_ratio(
         for side in (0, 1)
     )
     p_value, worst = sample_ratio_p_value(counts, weights)
+    if len(counts) == 1:
+        # As in `no_difference_test`, half of the error rate is kept for the last look.
+        last_look = final_ratio_p_value(counts[0], weights[0]) if is_final else 1
+        p_value = min(2 * p_value, 2 * last_look, 1)
     split = "; ".join(
         f"{arm} has {count:,.0f} {counted} ({count / max(counts[worst].sum(), 1):.1%}) "
         f"against a planned {weight / weights[worst].sum():.1%}"
@@ -83,12 +91,25 @@ def moved_covariates(inputs: Inputs) -> list[Diagnostic]:
     """A test of no treatment effect on everything that a method assumes to be untouched."""
     tests: dict[tuple[object, ...], Diagnostic] = {}
     for comparison in inputs.comparisons():
-        for level, test in _tests(comparison, is_final=not inputs.running):
+        for level, test in _shared(list(_tests(comparison, is_final=not inputs.running))):
             # Metrics that share a covariate share its test.
             key = (test.check, comparison.treatment, level)
-            first = tests.setdefault(key, replace(test, metrics=()))
-            tests[key] = replace(first, metrics=first.metrics + test.metrics)
+            first = tests.setdefault(key, test)
+            # None means all of them.
+            metrics = first.metrics and test.metrics and (*first.metrics, *test.metrics)
+            tests[key] = replace(first, metrics=tuple(dict.fromkeys(metrics)))
     return list(tests.values())
+
+
+def _shared(tests: list[tuple[Level, Diagnostic]]) -> Iterator[tuple[Level, Diagnostic]]:
+    """All metrics share the trigger, so a fault that one of them shows counts against the rest.
+
+    A ratio's trigger rate and complement also move with its denominator, which is its own affair.
+    """
+    is_steady = all(test.observed > _STEADY for _, test in tests if test.check == "denominator")
+    for level, test in tests:
+        is_shared = is_steady and test.assumption in (TRIGGER, COMPLEMENT)
+        yield level, replace(test, metrics=()) if is_shared else test
 
 
 def _tests(comparison: Comparison, *, is_final: bool) -> Iterator[tuple[Level, Diagnostic]]:

@@ -154,7 +154,7 @@ def readout(
         if set(labels) - set(allocation) or min(allocation.values()) <= 0:
             raise InputError(f"allocation needs a positive weight for each of the arms {labels}.")
         drawn = dict(zip(labels, sizes[0], strict=True))
-        tests.append(diagnostics.sample_ratio({"": (drawn, allocation)}))
+        tests.append(diagnostics.sample_ratio({"": (drawn, allocation)}, is_final=not running))
     verdicts = judge_directly(share_budget("experiment", tests))
     findings = conclude(inputs, verdicts)
     details = {

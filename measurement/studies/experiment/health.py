@@ -71,10 +71,11 @@ def _ratios(study: Study, census: Census, first: dict[str, float]) -> Iterator[D
             detail=f"{census.mixed:,} clusters have units in more than one arm. Check that "
             f"{spec.cluster} is what was randomised.",
         )
+    has_ended = spec.end is not None and study.as_of >= spec.end
     for stage, day in enumerate([None, *spec.ramp]):
         counts = sum((own for key, own in census.draws.items() if key[0] == stage), Counter[str]())
         when = f" from {day}" if day else ""
-        test = sample_ratio({when: (counts, plans[stage])}, counted=counted)
+        test = sample_ratio({when: (counts, plans[stage])}, counted=counted, is_final=has_ended)
         yield replace(test, subject=when.strip() or ALL)
     if census.enrolled and len(census.draws) > 1:
         days = {
