@@ -1,6 +1,6 @@
 """Coverage and false alarms of the experiment readout, on simulated truth.
 
-python benchmarks/calibration.py [RUNS [daily]]    # `daily` runs only the A/A tests that are read each day
+python benchmarks/calibration.py [RUNS [daily]]    # `daily` runs only the A/A tests
 """
 
 import sys

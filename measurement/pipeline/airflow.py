@@ -24,6 +24,7 @@ from measurement.clock import last_whole_day
 from measurement.config.loading import load_project
 from measurement.config.project import Project
 from measurement.errors import InputError
+from measurement.startup import importing
 
 if TYPE_CHECKING:
     from measurement.pipeline.outcome import Batch
@@ -104,7 +105,8 @@ def daily_dag(
     def plan() -> dict[str, Any]:
         from pydantic import TypeAdapter
 
-        from measurement.pipeline.runner import new_batch
+        with importing():
+            from measurement.pipeline.runner import new_batch
 
         context = get_current_context()
         run, params = context["dag_run"], context["params"]
@@ -128,21 +130,24 @@ def daily_dag(
 
     @task
     def dbt_build(batch: dict[str, Any]) -> None:
-        from measurement.pipeline.tasks import build_task
+        with importing():
+            from measurement.pipeline.tasks import build_task
 
         with _running(folder, batch) as run:
             build_task(*run)
 
     @task(map_index_template=_BY_STUDY)
     def check(batch: dict[str, Any], study: str) -> None:
-        from measurement.pipeline.tasks import check_task
+        with importing():
+            from measurement.pipeline.tasks import check_task
 
         with _running(folder, batch, study) as run:
             check_task(*run, study)
 
     @task(map_index_template=_BY_STUDY)
     def estimate(batch: dict[str, Any], study: str) -> None:
-        from measurement.pipeline.tasks import estimate_task
+        with importing():
+            from measurement.pipeline.tasks import estimate_task
 
         with _running(folder, batch, study) as run:
             estimate_task(*run, study)
@@ -154,14 +159,16 @@ def daily_dag(
         on_failure_callback=report_breakdown,
     )
     def publish(batch: dict[str, Any]) -> None:
-        from measurement.pipeline.tasks import publish_task
+        with importing():
+            from measurement.pipeline.tasks import publish_task
 
         with _running(folder, batch) as run:
             publish_task(*run)
 
     @task(outlets=[by_study], map_index_template=_BY_STUDY)
     def outcome(batch: dict[str, Any], study: str) -> None:
-        from measurement.pipeline.tasks import published_status
+        with importing():
+            from measurement.pipeline.tasks import published_status
 
         with _running(folder, batch, study) as run:
             status, reason = published_status(*run, study)
