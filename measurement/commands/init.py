@@ -39,10 +39,8 @@ def write_project(folder: Path, given: Sequence[str], variable: str | None, enco
     if given:
         from measurement.commands.drafting import draft
 
-        text, advice = (
-            draft(folder, given, warehouse_settings(variable), encoding),
-            "Check it, fill in each TODO",
-        )
+        text = draft(folder, given, warehouse_settings(variable), encoding)
+        advice = "Check it, fill in each TODO"
         say(text)
     elif variable:
         raise InputError("--warehouse-variable goes with --from.")

@@ -19,7 +19,7 @@ FILE_NAME = "measurement.yml"
 _SEPARABLE = {
     (key,)
     for key in """owner waivers timezone confidence false_alarm_budget max_missing_share
-    max_silent_days micros allocation window_days pre_days segments covariates direction""".split()
+    max_silent_days micros allocation window_days pre_days segments covariates""".split()
 }
 _FILL_IN = "Fill this in."
 _MERGE = "tag:yaml.org,2002:merge"

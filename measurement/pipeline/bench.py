@@ -66,10 +66,8 @@ def calibrate(project: Project, name: str, as_of: date | None, request: Request)
         for rehearsal in load_kind(spec.kind).calibrate(bench):
             progress.say(f"Trying {rehearsal.metric}")
             rows.append(rates(rehearsal, request, 1 - spec.confidence, seed_of(name)))
-        stamp, store = (
-            {"study": name, "as_of": bench.as_of, "calibrated_at": now()},
-            Store(bench.warehouse),
-        )
+        stamp = {"study": name, "as_of": bench.as_of, "calibrated_at": now()}
+        store = Store(bench.warehouse)
         store.prepare()
         store.append(tables.calibrations, [row | stamp for row in rows])
         store.share()

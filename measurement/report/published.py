@@ -45,10 +45,8 @@ class Published:
         order = (
             f"case when segment = '{ALL}' then 0 else 1 end, metric, treatment, segment, estimand"
         )
-        rows, listed = (
-            self.rows("estimates", f"{order}, method"),
-            self.settings.get("metrics", ["revenue"]),
-        )
+        rows = self.rows("estimates", f"{order}, method")
+        listed = self.settings.get("metrics", ["revenue"])
         return sorted(
             rows,
             key=lambda row: listed.index(row["metric"]) if row["metric"] in listed else len(listed),

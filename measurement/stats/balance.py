@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from measurement.stats.delta import Linear, TwoArms
-from measurement.stats.intervals import Looks
+from measurement.stats.intervals import Looks, daily_and_last
 from measurement.stats.moments import Floats
 
 # The alternative's weight in units: it expects faults of a few points in an arm's share.
@@ -47,10 +47,7 @@ def final_ratio_p_value(counts: Floats, weights: Floats) -> float:
 
 
 def no_difference_test(arms: TwoArms, difference: Linear, *, is_final: bool) -> tuple[float, float]:
-    """The p-value, and the difference in standard deviations of one unit.
-
-    Half of the error rate goes on the daily looks, and half on a sharper one at the end.
-    """
+    """The p-value, and the difference in standard deviations of one unit."""
     sizes, pooled = arms.sizes, arms.pooled_variance(difference)
     # The variance when the arms are alike includes their difference.
     pooled += difference.value**2 / float(sizes.sum())
@@ -58,7 +55,6 @@ def no_difference_test(arms: TwoArms, difference: Linear, *, is_final: bool) -> 
         return 1.0, 0.0
     # With skewed data and an uneven split, either variance alone is far too small in one tail.
     z = difference.value / sqrt(max(pooled, float(arms.variances(difference).sum())))
-    p_value = Looks.continual(0.05, float(sizes.sum()), _ANY_SIZE).p_value(z)
-    if is_final:
-        p_value = min(p_value, Looks().p_value(z))
-    return min(2 * p_value, 1.0), difference.value / sqrt(pooled / float((1 / sizes).sum()))
+    daily = Looks.continual(0.05, float(sizes.sum()), _ANY_SIZE).p_value(z)
+    p_value = daily_and_last(daily, Looks().p_value(z), is_final=is_final)
+    return p_value, difference.value / sqrt(pooled / float((1 / sizes).sum()))

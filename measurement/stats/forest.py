@@ -191,10 +191,8 @@ class Forest:
     def _expected(self, values: Floats, bag: Integers, rest: Integers, rng: Any) -> Floats:
         """For every row, from the bag alone: a plane, and trees for what it leaves."""
         fitted = _plane(self.terms, values, bag)
-        scores, totals = (
-            np.column_stack([values - fitted, np.ones(len(values))]),
-            np.zeros((len(values), 2)),
-        )
+        scores = np.column_stack([values - fitted, np.ones(len(values))])
+        totals = np.zeros((len(values), 2))
         chances = np.full(self.codes.shape[1], _OTHERS)
         for _ in range(_CENTRING_TREES):
             first, second = self._halves(bag, rng)

@@ -88,10 +88,8 @@ class Weighted:
         def widened(value: Value, known: Value, room: tuple[Floats, Floats]) -> Bounded:
             return Bounded(value, *(known + Value.mean(each, self.counts) for each in room))
 
-        plain, normalised = (
-            Value.mean(self.rewards, self.counts),
-            Value.ratio(self.rewards, self.weights),
-        )
+        plain = Value.mean(self.rewards, self.counts)
+        normalised = Value.ratio(self.rewards, self.weights)
         clipped = Value.mean(self.clipped_rewards, self.counts)
         return {
             "ips": widened(plain, plain, self.unexplored_room),

@@ -55,6 +55,13 @@ class Looks:
             self.sequential_p_value(float(special.ndtri(tail)) ** 2) if self.mixtures else 2 * tail
         )
 
+    def p_value_beyond(
+        self, gap: float, error: float, harmless: float, freedom: float = inf
+    ) -> float:
+        """Against a gap of no more than is harmless, either way."""
+        excess = max(abs(gap) - harmless, 0)
+        return self.p_value(excess / error, freedom) if error else float(excess < 1e-9)
+
     def sequential_p_value(self, squares: float, count: int = 1) -> float:
         """Of a sum of squares of so many independent z scores."""
         ratio = sum(
@@ -62,6 +69,11 @@ class Looks:
             for weight, variance in self.mixtures
         )
         return 1 / max(ratio, 1.0)
+
+
+def daily_and_last(daily: float, last: float, *, is_final: bool) -> float:
+    """One p-value that spends half of its error on daily looks, and half on a sharper last one."""
+    return min(2 * daily, 2 * last if is_final else 1, 1.0)
 
 
 def equal_means_test(

@@ -116,11 +116,9 @@ def _chain(
     included[0] = True
     squares = _factor(grams[setting], active, size, root)
     floor = max(_REDUNDANT**1.5 * grams[:, -1, -1].min(), 1e-200)
-    settings, models, scores = (
-        np.empty(KEPT, np.int64),
-        np.empty((KEPT, width), np.bool_),
-        np.empty(KEPT),
-    )
+    settings = np.empty(KEPT, np.int64)
+    models = np.empty((KEPT, width), np.bool_)
+    scores = np.empty(KEPT)
     for sweep in range(stride * (WARM_UP + KEPT)):
         gram = grams[setting]
         for column in range(1, width):

@@ -99,10 +99,8 @@ class Policy:
     def estimates(self, like: Estimate, looks: Looks) -> list[Estimate]:
         """Values are gains over treating none, for each unit and net of the costs."""
         gains, row = self._scores[0] - self.costs, replace(like, method=FOREST)
-        policy, everyone = (
-            self._mean(gains, looks, self.treats * 1.0),
-            self._mean(gains, looks),
-        )
+        policy = self._mean(gains, looks, self.treats * 1.0)
+        everyone = self._mean(gains, looks)
         nobody = self._mean(gains, looks, 0.0)
         over_all = self._mean(gains, looks, self.treats - 1.0)
         # To claim a gain, it must beat both blanket policies.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from measurement.report.charts import BLUE, GREY, ORANGE, Chart, amount, layer, names, rule
 from measurement.report.published import Published, interval
+from measurement.results.rows import Row
 
 _GROUPS = {"recommended": ORANGE, "meets the floors": BLUE, "misses a floor": GREY}
 
@@ -23,21 +24,15 @@ def finding(results: Published) -> str:
 
 def charts(results: Published) -> Iterator[Chart]:
     (best,) = results.rows("auction_optimum", "method") or [{}]
-    chosen, (recommended, meets, misses) = (
-        (best.get("lambda_user"), best.get("lambda_advertiser")),
-        _GROUPS,
-    )
-    points = [
-        row
-        | {
-            "group": recommended
-            if (row["lambda_user"], row["lambda_advertiser"]) == chosen
-            else meets
-            if row["meets_floors"]
-            else misses
-        }
-        for row in results.rows("auction_frontier", "lambda_user, lambda_advertiser")
-    ]
+    chosen = best.get("lambda_user"), best.get("lambda_advertiser")
+
+    def group(row: Row) -> str:
+        if (row["lambda_user"], row["lambda_advertiser"]) == chosen:
+            return "recommended"
+        return "meets the floors" if row["meets_floors"] else "misses a floor"
+
+    frontier = results.rows("auction_frontier", "lambda_user, lambda_advertiser")
+    points = [row | {"group": group(row)} for row in frontier]
     color = names("group") | {"scale": {"domain": list(_GROUPS), "range": list(_GROUPS.values())}}
     y = amount("revenue", "Revenue for each auction", zero=False)
     for side, other in (("user", "advertiser"), ("advertiser", "user")):

@@ -15,9 +15,7 @@ diagnostic = partial(Diagnostic, suite="auction_tuning")
 
 
 def beyond(gap: Value, harmless: float, freedom: float) -> float:
-    """The p-value against a gap of no more than is harmless."""
-    excess = max(abs(gap.estimate) - harmless, 0)
-    return Looks().p_value(excess / gap.error, freedom) if gap.error else float(not excess)
+    return Looks().p_value_beyond(gap.estimate, gap.error, harmless, freedom)
 
 
 def mean_weight(mean: Value, freedom: float, advice: str, tests: int = 1) -> Diagnostic:

@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 Status = Literal["ok", "warning", "blocked", "immature", "error"]
 ALL = "all"
+# The segments of those with no value, and of the values too rare to have their own.
+NONE, OTHERS = "(none)", "(others)"
 # Every estimate rests on this assumption: sound sources and a sound design.
 DESIGN = "design"
 # No estimate rests on this one, so a check of it only alerts.

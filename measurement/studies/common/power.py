@@ -10,7 +10,7 @@ from scipy import special
 
 from measurement.studies.common.trials import Request
 
-USUAL_DAYS, MOST_DAYS = 14, 364
+MOST_DAYS = 364
 DAYS_SHOWN = (7, 14, 28, 56)
 
 

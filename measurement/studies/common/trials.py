@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from math import sqrt
 from typing import Any
@@ -35,6 +36,10 @@ class Request:
     arrival: str | None = None
     holdout: float | None = None
     trials: int | None = None
+
+    def days_for(self, start: date | None, end: date | None, usual: int = 14) -> int:
+        """By default, the study's own length."""
+        return self.days or ((end - start).days + 1 if start and end else usual)
 
 
 @dataclass(frozen=True)
@@ -102,10 +107,8 @@ def rates(rehearsal: Rehearsal, request: Request, alpha: float, seed: int) -> di
     count = request.trials or rehearsal.usual_trials
     placebos = rehearsal.run(count, 0, seed)
     typical = rehearsal.typical(placebos, alpha)
-    size, sharpness = (
-        abs(typical.baseline or 0),
-        special.ndtri([1 - alpha / 2, request.power]).sum(),
-    )
+    size = abs(typical.baseline or 0)
+    sharpness = special.ndtri([1 - alpha / 2, request.power]).sum()
     wanted = request.lift * size if request.lift else sharpness * (typical.std_error or 0)
     planted = rehearsal.run(count, rehearsal.dose_for(float(wanted), size, seed), seed + 1)
     nulls, effects = (

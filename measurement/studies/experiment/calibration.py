@@ -52,10 +52,8 @@ class Deck:
         recipe = marts.recipe(metric)
         rows = marts.events(marts.units).get(metric, marts.units)
         units = rows.sample({*recipe.columns(), STAGE, TRIGGERED}, _MOST_ROWS)
-        chances, keys = (
-            stage_chances(spec, census),
-            {name: column(name) for name in (STAGE, TRIGGERED)},
-        )
+        chances = stage_chances(spec, census)
+        keys = {name: column(name) for name in (STAGE, TRIGGERED)}
         # Units from history have no stages of their own.
         if not (with_ramp and marts.study.settings(Spec).ramp):
             chances, keys[STAGE] = chances[-1:], constant(0)

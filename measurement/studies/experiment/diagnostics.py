@@ -10,6 +10,7 @@ import numpy as np
 from measurement.stats.adjustment import Adjustment
 from measurement.stats.balance import final_ratio_p_value, no_difference_test, sample_ratio_p_value
 from measurement.stats.delta import CONTROL, TREATED, Linear
+from measurement.stats.intervals import daily_and_last
 from measurement.studies.common.findings import ALL, DESIGN, Diagnostic
 from measurement.studies.experiment.comparison import Comparison, Summary
 from measurement.studies.experiment.design import Level
@@ -48,9 +49,8 @@ def sample_ratio(
     )
     p_value, worst = sample_ratio_p_value(counts, weights)
     if len(counts) == 1:
-        # As in `no_difference_test`, half of the error rate is kept for the last look.
-        last_look = final_ratio_p_value(counts[0], weights[0]) if is_final else 1
-        p_value = min(2 * p_value, 2 * last_look, 1)
+        last = final_ratio_p_value(counts[0], weights[0])
+        p_value = daily_and_last(p_value, last, is_final=is_final)
     split = "; ".join(
         f"{arm} has {count:,.0f} {counted} ({count / max(counts[worst].sum(), 1):.1%}) "
         f"against a planned {weight / weights[worst].sum():.1%}"
@@ -66,10 +66,8 @@ def moved_segments(inputs: Inputs, shares: Mapping[str, list[Summary]]) -> Itera
     for attribute, summaries in shares.items():
         tests = []
         for summary, arm in product(summaries, inputs.treatments):
-            sample, level = (
-                summary.comparison(inputs.control, arm).everyone,
-                summary.design.response,
-            )
+            sample = summary.comparison(inputs.control, arm).everyone
+            level = summary.design.response
             if sample.defines(level):
                 gap, is_final = sample.difference(level), not inputs.running
                 p_value, size = no_difference_test(sample.arms, gap, is_final=is_final)

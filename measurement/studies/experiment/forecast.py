@@ -35,11 +35,9 @@ def _arrivals(census: Census, last: int) -> tuple[dict[int | None, float], int |
         return {1: seen[0]}, 1
     # Newcomers grow scarcer as regular users run out: by a power of time, as they did lately.
     size, ahead = min(max(len(seen) // 2, 1), 7), np.arange(len(seen), max(last, len(seen))) + 0.5
-    middle, recent, earlier = (
-        len(seen) - size / 2,
-        seen[-size:].mean(),
-        seen[-2 * size :][:size].mean(),
-    )
+    middle = len(seen) - size / 2
+    recent = seen[-size:].mean()
+    earlier = seen[-2 * size :][:size].mean()
     decay = min(log(recent / earlier) / log(middle / max(middle - size, 0.25)), 0) if earlier else 0
     later = recent * (ahead / middle) ** decay
     return dict(enumerate(np.r_[seen, later].cumsum(), 1)), len(seen)

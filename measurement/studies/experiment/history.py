@@ -8,7 +8,6 @@ from measurement.config.sources import Source
 from measurement.errors import InputError
 from measurement.studies.common.feeds import INCLUDED
 from measurement.studies.common.kind import Bench
-from measurement.studies.common.power import USUAL_DAYS
 from measurement.studies.common.study import Study
 from measurement.studies.experiment.census import Census, take_census
 from measurement.studies.experiment.marts import Marts
@@ -19,8 +18,7 @@ _ENOUGH_UNITS = 100
 
 def planned_days(bench: Bench) -> int:
     spec = bench.settings(Spec)
-    own = (spec.end - spec.start).days + 1 if spec.start and spec.end else USUAL_DAYS
-    return bench.request.days or own
+    return bench.request.days_for(spec.start, spec.end)
 
 
 def units_to_try(bench: Bench) -> tuple[Marts, Census]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from measurement.studies.common.bins import bin_labels
+from measurement.studies.common.findings import NONE, OTHERS
 from measurement.studies.experiment.attributes import Attribute
 from measurement.studies.experiment.features import Feature, band, code
 from measurement.studies.experiment.units import Units
@@ -26,8 +27,8 @@ def segmentation(attribute: Attribute, place: int, units: Units) -> Segmentation
     column = attribute.column
     if (counts := attribute.categories) is not None:
         named = sorted(sorted(counts, key=lambda each: (-counts[each], each))[:MOST_VALUES])
-        shown = (f'"{each}"' if each in ("(others)", "(none)") else each for each in named)
-        codes, labels = code(column, named), [*shown, "(others)"]
+        shown = (f'"{each}"' if each in (OTHERS, NONE) else each for each in named)
+        codes, labels = code(column, named), [*shown, OTHERS]
     elif values := sorted(units.tally(column, _FEW_NUMBERS) or ()):
         codes, labels = band(column, values[1:]), [f"{float(value):.15g}" for value in values]
     else:
@@ -35,7 +36,7 @@ def segmentation(attribute: Attribute, place: int, units: Units) -> Segmentation
         ladders = (units.ladders(part.value, part.known, share).get(()) for share in _QUARTILES)
         edges = _rounded(sorted({each.quantile for each in ladders if each}))
         codes, labels = band(column, edges), bin_labels(np.array(edges))
-    segments = [f"{attribute.name}={label}" for label in (*labels, "(none)")]
+    segments = [f"{attribute.name}={label}" for label in (*labels, NONE)]
     return Segmentation(attribute.name, f"segment_{place}", codes, segments)
 
 

@@ -122,9 +122,8 @@ class Spec(MetricsSpec, Rules):
                 yield "covariates", f"{part.column!r} is an outcome, so it cannot be a covariate."
             if part.column in self.segments:
                 yield "segments", f"{part.column!r} is an outcome, so it cannot make segments."
-            if (day := part.to_day or (part.from_day and part.from_day + 1)) > (
-                self.window_days or 0
-            ):
+            day = part.to_day or (part.from_day and part.from_day + 1)
+            if day > (self.window_days or 0):
                 yield "window_days", f"{name!r} needs `window_days` of at least {day}."
         for name in self.series or ():
             if not self._has_days(name, config):

@@ -111,10 +111,8 @@ class WarehouseUnits:
         weight: Feature | None = None,
     ) -> dict[tuple[int, ...], Ladder]:
         """Ranks the values, and fetches only those that have a rung within one step of them."""
-        by, named = (
-            f"partition by {', '.join(keys)}" if keys else "",
-            "".join(f"{k}, " for k in keys),
-        )
+        by = f"partition by {', '.join(keys)}" if keys else ""
+        named = "".join(f"{k}, " for k in keys)
         weighted = (weight or constant(1)) * among
         order = f"{by} order by value{', weight' * bool(weight)} rows unbounded preceding"
         span = f"nullif(sum(weight) over ({by}) - avg(weight) over ({by}), 0)"

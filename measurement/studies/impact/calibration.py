@@ -91,7 +91,7 @@ class _History:
 
 def _planned_days(bench: Bench) -> int:
     spec = bench.settings(Spec)
-    return bench.request.days or ((spec.end - spec.start).days + 1 if spec.end else _USUAL_DAYS)
+    return bench.request.days_for(spec.start, spec.end, _USUAL_DAYS)
 
 
 def _too_short(name: str, days: int) -> InputError:

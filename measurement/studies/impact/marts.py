@@ -53,9 +53,8 @@ class Grid:
         cells[:, : self.zeros] = 0
         values = rows["value"].to_numpy()
         known = ~np.isnan(values)
-        cells[codes[known], np.searchsorted(self.days, rows["day"].to_numpy())[known]] = values[
-            known
-        ]
+        steps = np.searchsorted(self.days, rows["day"].to_numpy())
+        cells[codes[known], steps[known]] = values[known]
         return dict(zip(map(str, names), cells, strict=True))
 
 

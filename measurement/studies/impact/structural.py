@@ -10,6 +10,7 @@ import pyarrow as pa
 from scipy import special
 
 from measurement.errors import InputError
+from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Forecast, Structure, Total
 from measurement.studies.common.findings import Diagnostic, Estimate, Numbers
@@ -190,10 +191,10 @@ def _checks(
     if not setting.names:
         return
     change, error = fit.change_of_relation()
-    excess = max(abs(change) - _HARMLESS_CHANGE, 0) / (error or 1e-300)
+    freedom = max(fit.seen.sum() // 2 - 2, 1)
     yield check(
         check="stable_relation",
-        observed=2 * float(special.stdtr(max(fit.seen.sum() // 2 - 2, 1), -excess)),
+        observed=Looks().p_value_beyond(change, error, _HARMLESS_CHANGE, freedom),
         detail=f"The controls' pull on {name} changed by {change:+.0%} between the halves of its "
         "history. Shorten `history_days`, or choose other controls.",
     )

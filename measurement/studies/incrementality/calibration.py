@@ -17,7 +17,7 @@ from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
 from measurement.studies.common.findings import Estimate
 from measurement.studies.common.kind import Bench, Tables
-from measurement.studies.common.power import MOST_DAYS, USUAL_DAYS, Precision, outlook
+from measurement.studies.common.power import MOST_DAYS, Precision, outlook
 from measurement.studies.common.study import Study
 from measurement.studies.common.trials import Rehearsal, headline, sample_rows
 from measurement.studies.incrementality import methods
@@ -116,7 +116,7 @@ def calibrate(bench: Bench) -> Iterator[Rehearsal]:
 def forecast(bench: Bench) -> Tables:
     """From the campaign's latest days, whether or not they had a holdout."""
     spec = bench.settings(Spec)
-    days = bench.request.days or ((spec.end - spec.start).days + 1 if spec.end else USUAL_DAYS)
+    days = bench.request.days_for(spec.start, spec.end)
     end = bench.as_of - timedelta(spec.window_days)
     end = min(end, spec.end) if spec.end and spec.start <= end else end
     past = spec.model_copy(update={"start": end - timedelta(days - 1), "end": end})

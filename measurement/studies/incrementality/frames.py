@@ -68,10 +68,8 @@ def instrumental_variables(
         )
     given = [numbers(frame, outcome), *exogenous.values(), *excluded.values()]
     products = OfColumns([*given, *causes.values()], codes)
-    fixed, moving = (
-        [0, *range(2, 2 + len(exogenous))],
-        list(range(2 + len(exogenous), 1 + len(given))),
-    )
+    fixed = [0, *range(2, 2 + len(exogenous))]
+    moving = list(range(2 + len(exogenous), 1 + len(given)))
     groups = _moved_alike(products, fixed, moving, causes)
     if len(groups) < len(causes):
         # The coefficient of a group's mean is the sum of its members'.

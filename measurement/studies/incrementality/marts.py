@@ -12,17 +12,18 @@ from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
 from measurement.studies.common.bins import bin_edges, bin_labels
+from measurement.studies.common.findings import NONE, OTHERS
 from measurement.studies.common.study import Study
 from measurement.studies.incrementality import wins
 from measurement.studies.incrementality.design import Attribute, Design, Outcome
 from measurement.studies.incrementality.plan import spec_of
-from measurement.studies.incrementality.streams import NONE, Streams
+from measurement.studies.incrementality.streams import Streams
 from measurement.warehouse.base import Warehouse
 
 MOST_LEVELS = 200_000
 # A level needs so many impressions for an effect of its own, and so many levels may have one.
 _FEWEST_IMPRESSIONS, _MOST_PER_ATTRIBUTE, _MOST_FEATURES = 200, 8, 20
-_NEGATIVES, _BANDS, _OTHERS = 10, 3, "(others)"
+_NEGATIVES, _BANDS = 10, 3
 _COUNTS = {
     "invalid": "not is_valid",
     "not_randomised": "is_valid and not is_used",
@@ -131,7 +132,7 @@ class Marts:
             return (*self._bands(name, field), [])
         ranked = sorted((-won, self._label(value), value) for value, won in counts)
         named = ranked if len(ranked) <= room else ranked[: room - 1]
-        labels = [label for _, label, _ in named] + [_OTHERS] * (len(named) < len(ranked))
+        labels = [label for _, label, _ in named] + [OTHERS] * (len(named) < len(ranked))
         sizes = [-won for won, _, _ in named] + [-sum(won for won, _, _ in ranked[len(named) :])]
         tests = (
             f"{field} is null"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from measurement.stats.instruments import Equation, Fit, Solution, bootstrap, solve
-from measurement.stats.intervals import Looks
+from measurement.stats.intervals import Looks, daily_and_last
 from measurement.stats.linear import inverse
 from measurement.stats.moments import Floats
 from measurement.stats.products import ByCluster
@@ -32,11 +32,9 @@ class Tests:
     is_final: bool
 
     def p_value(self, gap: float, variance: float, tolerance: float = 0) -> float:
-        excess = max(abs(gap) - tolerance, 0)
-        if variance <= 0:
-            return float(excess < 1e-9)
-        z = excess / np.sqrt(variance)
-        return min(2 * self.daily.p_value(z), 2 * Looks().p_value(z) if self.is_final else 1, 1)
+        error = float(np.sqrt(max(variance, 0)))
+        both = (looks.p_value_beyond(gap, error, tolerance) for looks in (self.daily, Looks()))
+        return daily_and_last(*both, is_final=self.is_final)
 
     def of_sum(self, by_cluster: Floats) -> float:
         return self.p_value(by_cluster.sum(), float(by_cluster @ by_cluster))

@@ -13,10 +13,8 @@ def finding(results: Published) -> str:
 
 
 def charts(results: Published) -> Iterator[Chart]:
-    kernels, shape = (
-        results.rows("attribution_kernels", "kernel_hours"),
-        results.settings.get("kernel_shape", 1),
-    )
+    kernels = results.rows("attribution_kernels", "kernel_hours")
+    shape = results.settings.get("kernel_shape", 1)
     longest = max((row["kernel_hours"] for row in kernels), default=0)
     decay = [
         {

@@ -130,11 +130,9 @@ def logs(
 
 
 def simulate(folder: Path, last_day: date, world: World | None = None) -> Simulation:
-    world, rng, start = (
-        world or World(),
-        np.random.default_rng(SEED),
-        last_day - timedelta(DAYS - 1),
-    )
+    world = world or World()
+    rng = np.random.default_rng(SEED)
+    start = last_day - timedelta(DAYS - 1)
     drawn = draw(world, rng)
     study = {
         "kind": "incrementality",

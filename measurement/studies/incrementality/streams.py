@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from measurement.studies.common.findings import NONE
 from measurement.studies.incrementality.timeline import OPPORTUNITY
 from measurement.warehouse.base import Warehouse
-
-NONE = "(none)"
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
 from measurement.studies.common.bins import bin_edges, bin_labels
+from measurement.studies.common.findings import NONE
 from measurement.warehouse.base import Warehouse
 
-NONE, THIN = "(none)", "(thin values)"
+THIN = "(thin values)"
 MOST_VALUES, _MOST_LEVELS, _MOST_BINS = 5_000_000, 20_000, 64
 # A value needs so many reference rows, or a large share, for a level of its own, and a bin about
 # this many.

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from measurement.config.project import key_of
-from measurement.studies.common.findings import ALL
+from measurement.studies.common.findings import ALL, NONE, OTHERS
 from measurement.studies.common.study import Study
 from measurement.studies.tv.plan import spec_of
 from measurement.warehouse.base import Warehouse
@@ -101,8 +101,8 @@ def _share_gone(study: Study, warehouse: Warehouse) -> float:
 
 def _segments(airings: pd.DataFrame, dimension: str) -> "pd.Series[Any]":
     """The costliest values keep their names. A dimension with only one has no segments."""
-    labels = airings[dimension].fillna("(none)").astype(str)
+    labels = airings[dimension].fillna(NONE).astype(str)
     costs = airings["cost"][airings["is_matched"]].groupby(labels).sum().round(6)
     named = costs.sort_values(ascending=False, kind="stable").index[:MOST_SEGMENTS]
-    segments = f"{dimension}=" + labels.where(labels.isin(named), "(others)")
+    segments = f"{dimension}=" + labels.where(labels.isin(named), OTHERS)
     return segments.where(airings["is_matched"] & (len(costs) > 1))

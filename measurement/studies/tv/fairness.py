@@ -67,12 +67,10 @@ def placebo_check(numbers: Numbers, freedom: float, claimed: Estimate) -> Diagno
     """Tests whether the placebo effect is beyond what would be harmless."""
     gap, whole = numbers.estimate or 0, claimed.segment == ALL
     harmless = _HARMLESS_SHARE * abs((claimed.numbers.relative_lift or 0) * (numbers.baseline or 0))
-    excess = max(abs(gap) - harmless, 0)
-    p_value = Looks().p_value(excess / numbers.std_error, freedom) if numbers.std_error else 1.0
     return diagnostic(
         check="placebo" if whole else "segment_placebo",
         subject=claimed.metric if whole else f"{claimed.metric}, {claimed.segment}",
-        observed=p_value if numbers.std_error or not excess else 0.0,
+        observed=Looks().p_value_beyond(gap, numbers.std_error or 0, harmless, freedom),
         assumption=NO_CONFOUNDING if whole else claimed.segment,
         metrics=(claimed.metric,),
         detail=f"Before any exposure, {claimed.metric} already differed by {gap:+.3g} between the "

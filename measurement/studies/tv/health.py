@@ -53,10 +53,8 @@ def source_checks(feeds: Feeds, campaign: Campaign, warehouse: Warehouse) -> Ite
 
 def unmatched(campaign: Campaign) -> str:
     """Names the networks and feeds that aired spots and have no viewing."""
-    lost, known = (
-        campaign.airings[~campaign.airings["is_matched"]],
-        set(campaign.channels["network"]),
-    )
+    lost = campaign.airings[~campaign.airings["is_matched"]]
+    known = set(campaign.channels["network"])
     names = lost["network"].where(
         ~lost["has_network"], lost["network"] + ", feed " + lost["feed"].fillna("").astype(str)
     )
