@@ -43,8 +43,10 @@ def experiment(folder, count, studies=("test",), ids="unit_id", busiest=0):
     )
     logs = {"assignments": " union all ".join(logs), "events": events}
     logs = {role: f"select * replace ({ids} as unit_id) from ({sql})" for role, sql in logs.items()}
+    # Or among hundreds of studies, a check would block one by chance.
+    test = TEST | {"false_alarm_budget": 0.01 / len(studies)}
     write_study(
-        folder, logs, {"metrics": workloads.METRICS, "studies": dict.fromkeys(studies, TEST)}
+        folder, logs, {"metrics": workloads.METRICS, "studies": dict.fromkeys(studies, test)}
     )
     return "2026-03-21"
 
