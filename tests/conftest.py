@@ -14,8 +14,9 @@ from measurement.warehouse import open_warehouse
 # Every test runs far from UTC, where anything that leans on the machine's clock shows.
 os.environ["TZ"] = "America/Los_Angeles"
 time.tzset()
-# On data this small, Java's optimising compiler costs more than it saves.
-os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+# On data this small, Java's optimising compiler costs more than it saves. Without it the code
+# cache is by default too small for Spark.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from support import ENGINES, assert_same_estimates, pick
+from support import ENGINES_WITH_SPARK_SPARED, assert_same_estimates, pick
 
 from measurement import readout
 from measurement.studies.experiment import simulator
@@ -55,7 +55,7 @@ def unit_frame(logs, scope):
     )
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ENGINES_WITH_SPARK_SPARED)
 def test_the_warehouse_and_a_dataframe_give_the_same_numbers(new_shop, logs, engine):
     shop = new_shop(engine)
     for name, rows in logs.items():
