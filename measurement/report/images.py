@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from measurement.config.project import digest
-from measurement.report.charts import Chart
+from measurement.report.charts import Chart, Spec
 
 # As study.html writes them.
 _DRAWN = re.compile(rb'data-spec="(\w+)" src="data:image/svg\+xml;base64,([\w+/=]+)"')
@@ -25,13 +25,13 @@ def draw(charts: Iterable[Chart], last_page: Path) -> list[Image]:
     drawn = dict(_DRAWN.findall(last_page.read_bytes())) if last_page.exists() else {}
     images = []
     for chart in charts:
-        spec_hash = digest(chart.spec())
-        image = drawn.get(spec_hash.encode()) or b64encode(_svg(chart).encode())
+        spec_hash = digest(spec := chart.spec())
+        image = drawn.get(spec_hash.encode()) or b64encode(_svg(spec).encode())
         images.append(Image(chart, spec_hash, image.decode()))
     return images
 
 
-def _svg(chart: Chart) -> str:
+def _svg(spec: Spec) -> str:
     import vl_convert
 
-    return str(vl_convert.vegalite_to_svg(chart.spec(), allowed_base_urls=[]))
+    return str(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))

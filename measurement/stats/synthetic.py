@@ -5,8 +5,9 @@ from math import floor
 from typing import Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
+from measurement.stats.intervals import Looks
 from measurement.stats.moments import Floats
 
 # Weights that need not add up to one are used if their held-out error is this much smaller.
@@ -99,8 +100,8 @@ class Synthetic:
         error = float(np.sqrt(np.mean(np.square(misses)))) or 1e-300
         # Overlapping windows are worth half as many again as those that fit end to end.
         freedom = 1 + 1.5 * (windows - 1)
-        radius = -float(special.stdtrit(freedom, alpha / 2)) * error
-        p_value = 2 * float(special.stdtr(freedom, -abs(self.effect) / error))
+        radius = Looks(alpha).critical_value(freedom) * error
+        p_value = Looks(alpha).p_value(self.effect / error, freedom)
         lower, upper = shifts.interval
         interval = min(lower, self.effect - radius), max(upper, self.effect + radius)
         return Inference(max(shifts.p_value, p_value), interval, True)

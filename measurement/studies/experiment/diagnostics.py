@@ -93,7 +93,7 @@ def moved_covariates(inputs: Inputs) -> list[Diagnostic]:
             # Metrics that share a covariate share its test.
             key = (test.check, comparison.treatment, level)
             first = tests.setdefault(key, test)
-            # None means all of them.
+            # An empty tuple means every metric.
             metrics = first.metrics and test.metrics and (*first.metrics, *test.metrics)
             tests[key] = replace(first, metrics=tuple(dict.fromkeys(metrics)))
     return list(tests.values())
