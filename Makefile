@@ -1,15 +1,24 @@
-# Needs only Python 3.11 to 3.13. uv is installed under .tools, and builds .venv from uv.lock.
+# Needs only some python3. uv is installed under .tools, finds or fetches the Python that
+# .python-version names, and builds .venv from uv.lock.
 PYTHON ?= python3
 UV := .tools/bin/uv
-RUN := $(UV) run --frozen --all-extras --python $(PYTHON)
+RUN := $(UV) run --frozen --all-extras
+# Without bytecode, each process would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint tables benchmark calibration
+.PHONY: install demo test test-slow test-all lint tables benchmark calibration
+
+install: $(UV)
+	$(UV) sync --frozen --no-dev --inexact $(addprefix --extra=,$(EXTRAS))
 
 demo: $(UV)
-	$(UV) run --frozen --no-dev --python $(PYTHON) measure demo
+	$(UV) run --frozen --no-dev measure demo
 
 test: $(UV)
-	$(RUN) pytest -n 2 -m "not thorough"
+	$(RUN) pytest -n 2 -m "not slow and not thorough"
+
+test-slow: $(UV)
+	$(RUN) pytest -n 2 -m "slow and not thorough"
 
 test-all: $(UV)
 	$(RUN) pytest -n 2
@@ -21,7 +30,7 @@ lint: $(UV)
 	$(RUN) mypy
 
 tables: $(UV)
-	$(RUN) python tests/table_reference.py > docs/tables.md
+	$(RUN) env PYTHONPATH=tests python -m helpers.table_reference > docs/tables.md
 
 benchmark: $(UV)
 	$(RUN) python benchmarks/scorecard.py
@@ -48,6 +57,7 @@ calibration: $(UV)
 	$(RUN) python benchmarks/calibration_marketplace.py
 	$(RUN) python benchmarks/calibration_checks.py
 
+# In this folder pyenv would follow .python-version, and fail if it lacks that Python.
 $(UV):
-	$(PYTHON) -m venv .tools
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.tools"
 	.tools/bin/pip install --quiet "uv>=0.14,<0.15"

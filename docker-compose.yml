@@ -57,7 +57,7 @@ services:
     build:
       context: .
       dockerfile_inline: |
-        FROM python:3.12-slim
+        FROM python:3.14-slim
         COPY pyproject.toml README.md /source/
         COPY measurement /source/measurement
         COPY dags /source/dags

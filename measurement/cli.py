@@ -68,13 +68,13 @@ class Format(StrEnum):
 Form = Annotated[Format, typer.Option("--format")]
 
 
-def _load(context: typer.Context, folder: Path | None) -> "Project":
+def _load(context: typer.Context, folder: Path | None) -> Project:
     from measurement.config.loading import load_project
 
     return load_project(folder or context.obj or Path())
 
 
-def _load_to_run(context: typer.Context, folder: Path | None) -> "Project":
+def _load_to_run(context: typer.Context, folder: Path | None) -> Project:
     with importing():
         from measurement.warehouse.dbt import warm_up
 

@@ -27,7 +27,7 @@ def _note(project: Project) -> Path:
 def _read(project: Project) -> tuple[list[Row], list[Row]]:
     try:
         alerts, deliveries = json.loads(_note(project).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return [], []
     return alerts, deliveries
 

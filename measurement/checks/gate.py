@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TypeVar
 
 from measurement.checks.suites import load_suite
 from measurement.config.base import Waiver
 from measurement.studies.common.findings import ALL, DESIGN, Estimate, Numbers, Verdict
 
-AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
 
-
-def gate(estimates: Iterable[AnyEstimate], verdicts: Iterable[Verdict]) -> list[AnyEstimate]:
+def gate[AnyEstimate: Estimate](
+    estimates: Iterable[AnyEstimate], verdicts: Iterable[Verdict]
+) -> list[AnyEstimate]:
     failures = [verdict for verdict in verdicts if not verdict.passed]
     groups = defaultdict(list)
     for row in estimates:
@@ -51,7 +50,7 @@ def _reasons(verdicts: Iterable[Verdict]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
-def _withhold(row: AnyEstimate, failures: Sequence[Verdict]) -> AnyEstimate:
+def _withhold[AnyEstimate: Estimate](row: AnyEstimate, failures: Sequence[Verdict]) -> AnyEstimate:
     if fatal := _reasons(each for each in failures if withholds(each, row) and not each.waiver):
         return replace(row, status="blocked", numbers=Numbers(), reasons=fatal)
     doubts = _reasons(
@@ -62,7 +61,7 @@ def _withhold(row: AnyEstimate, failures: Sequence[Verdict]) -> AnyEstimate:
     return row.doubted(doubts)
 
 
-def _with_headline(methods: list[AnyEstimate]) -> list[AnyEstimate]:
+def _with_headline[AnyEstimate: Estimate](methods: list[AnyEstimate]) -> list[AnyEstimate]:
     """The order is fixed beforehand: a result never earns the headline by looking good."""
     ranked = sorted(
         (row for row in methods if row.preference is not None), key=lambda row: row.preference or 0

@@ -125,7 +125,7 @@ class Health:
         gap = after - before - 1
         return self.diagnostic("covers_period", gap, detail, limit=allowed, subject=subject)
 
-    def was_succeeded(self, others: Iterable["Health"], period: Period, as_of: date) -> bool:
+    def was_succeeded(self, others: Iterable[Health], period: Period, as_of: date) -> bool:
         """Whether it is an archive: another source takes over where it ends, or it ends too early
         to matter."""
         own = self.rhythm(as_of)

@@ -27,6 +27,7 @@ Days = Annotated[int, Field(ge=1, le=3660)]
 Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
 
 
+# Pydantic would give a `type` statement a definition of its own in the JSON Schema.
 T = TypeVar("T")
 # One entry may stand without its brackets.
 OneOrMore = Annotated[

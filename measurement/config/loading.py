@@ -45,7 +45,7 @@ class _TextLoader(yaml.SafeLoader):
         return node
 
 
-Fault = tuple[Sequence[str | int], str]
+type Fault = tuple[Sequence[str | int], str]
 
 
 @dataclass(frozen=True)

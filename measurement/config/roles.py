@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 # An attribute is a number or a category, whichever its cells turn out to be.
-Content = Literal["text", "number", "time", "attribute"]
+type Content = Literal["text", "number", "time", "attribute"]
 _AS_ID = "\0id"
 
 

@@ -56,7 +56,7 @@ def as_of_date(run: Any, requested: str | None, zone: str) -> date:
 @contextmanager
 def _running(
     folder: Path, batch: dict[str, Any], study: str = ""
-) -> Iterator[tuple[Project, "Batch"]]:
+) -> Iterator[tuple[Project, Batch]]:
     """Bad input fails a task at once. Any other fault may pass, and so is retried."""
     from pydantic import TypeAdapter
 

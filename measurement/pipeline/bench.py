@@ -3,7 +3,7 @@ estimate."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import replace
 from datetime import date
 
 from measurement import progress
@@ -28,8 +28,8 @@ def _bench(project: Project, name: str, as_of: date | None, request: Request) ->
     batch, warehouse = new_batch(project, as_of, [name]), open_warehouse(project)
 
     def built(spec: StudySpec, sources: Mapping[str, Source]) -> Study:
-        changes = {"studies": project.config.studies | {name: spec}, "sources": dict(sources)}
-        config = project.config.model_copy(update=changes)
+        studies = project.config.studies | {name: spec}
+        config = replace(project.config, studies=studies, sources=dict(sources))
         warehouse.project = replace(project, config=config)
         found = build(warehouse, batch)
         unread = (found.bindings.faults.get(each) for each in config.sources_of(name))

@@ -11,7 +11,9 @@ from measurement.studies.common.findings import Estimate, Exclusion, Verdict
 
 # "checked" is still on its way to an estimate. The last two have no results, so the study's
 # earlier ones stand.
-RunStatus = Literal["checked", "published", "immature", "blocked", "error", "refused", "failed"]
+type RunStatus = Literal[
+    "checked", "published", "immature", "blocked", "error", "refused", "failed"
+]
 # The most serious first.
 EXIT_STATUS = {"refused": 2, "error": 1, "failed": 1, "blocked": 3}
 
@@ -54,7 +56,7 @@ class Outcome:
     # The kind's statistics, between the checks and the estimates.
     inputs: Any = None
 
-    def ended(self, status: RunStatus, reason: str) -> "Outcome":
+    def ended(self, status: RunStatus, reason: str) -> Outcome:
         return replace(self, status=status, reason=reason, inputs=None)
 
 

@@ -32,7 +32,7 @@ _STYLE = {
     "range": {"category": [BLUE, ORANGE, "#2e8b6a", "#7d5ba6", GREY, "#b03a5b"]},
     "mark": {"color": BLUE},
 }
-Spec = dict[str, Any]
+type Spec = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Result:
         empty = [name for name in ("variance_reduction", "reason") if headlines[name].isna().all()]
         return headlines[[*_SUMMARY, "reason"]].drop(columns=empty).fillna({"reason": ""})
 
-    def plot(self) -> "alt.FacetChart":
+    def plot(self) -> alt.FacetChart:
         """Every method's effect and interval, with a panel for each metric."""
         import altair as alt
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from measurement.studies.common.findings import Estimate, Verdict
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def estimate_row(found: Estimate, kind: str, evidence: str) -> Row:

@@ -172,7 +172,7 @@ def _bind_in_place(
     try:
         if not all(map(is_parquet, files)) or len({pq.read_schema(file) for file in files}) > 1:
             return None
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return None
     relation = warehouse.land(table, files)
     binding = _bind(warehouse, relation, warehouse.columns(relation) or {}, wanted, files[0].name)

@@ -30,7 +30,7 @@ class CsvFile:
     first_lines: list[str]
 
     @classmethod
-    def open(cls, path: Path, encoding: str, wanted: Sequence[Wanted]) -> "CsvFile":
+    def open(cls, path: Path, encoding: str, wanted: Sequence[Wanted]) -> CsvFile:
         """The header is the first line that names the most of the wanted columns."""
         with _text(path, encoding) as text:
             lines = [line.lstrip("\ufeff") for line in islice(text, 2 * _LINES_SEARCHED)]

@@ -7,7 +7,7 @@ from measurement.clock import DAY, SECOND, utc_offsets
 from measurement.warehouse.base import Warehouse
 
 # Midnight as the value is stored, or once an instant is shown in the source's zone.
-Midnight = Literal["stored", "zoned"]
+type Midnight = Literal["stored", "zoned"]
 _SAMPLE_ROWS = 100_000
 
 

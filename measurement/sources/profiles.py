@@ -44,16 +44,16 @@ class Profile:
     def total(self, count: str) -> int:
         return sum(getattr(tally, count) for tally in self.tallies)
 
-    def where(self, keep: Callable[[Tally], bool]) -> "Profile":
+    def where(self, keep: Callable[[Tally], bool]) -> Profile:
         return Profile([tally for tally in self.tallies if keep(tally)])
 
-    def about(self, *topics: str) -> "Profile":
+    def about(self, *topics: str) -> Profile:
         return self.where(lambda tally: tally.topic in topics)
 
-    def between(self, first: float, last: float) -> "Profile":
+    def between(self, first: float, last: float) -> Profile:
         return self.where(lambda tally: tally.day is not None and first <= tally.day <= last)
 
-    def during(self, period: Period) -> "Profile":
+    def during(self, period: Period) -> Profile:
         return self.between(day_number(period.first), day_number(period.last))
 
     def rows_by_day(self, until: int) -> Counter[int]:

@@ -29,7 +29,7 @@ class Adjustment:
     @classmethod
     def fit(
         cls, arms: TwoArms, differences: Mapping[str, Linear], *, control_only: bool = False
-    ) -> "Adjustment":
+    ) -> Adjustment:
         fitted_on = np.array([1.0, 0.0 if control_only else 1.0])
         if not differences:
             return cls(arms, fitted_on, [], [], [])

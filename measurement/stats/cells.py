@@ -21,20 +21,20 @@ class Cells:
     nonzero: Floats
 
     @classmethod
-    def joined(cls, parts: Sequence["Cells"], names: Sequence[str]) -> Self:
+    def joined(cls, parts: Sequence[Cells], names: Sequence[str]) -> Self:
         keys = {name: np.concatenate([each.keys[name] for each in parts]) for name in names}
         arrays = zip(*((c.n, c.mean, c.scatter, c.nonzero) for c in parts), strict=True)
         return cls(keys, *map(np.concatenate, arrays))
 
-    def __getitem__(self, chosen: NDArray[Any] | slice) -> "Cells":
+    def __getitem__(self, chosen: NDArray[Any] | slice) -> Cells:
         keys = {name: cells[chosen] for name, cells in self.keys.items()}
         arrays = self.n, self.mean, self.scatter, self.nonzero
         return Cells(keys, *(each[chosen] for each in arrays))
 
-    def __neg__(self) -> "Cells":
+    def __neg__(self) -> Cells:
         return Cells(self.keys, -self.n, self.mean, -self.scatter, -self.nonzero)
 
-    def where(self, key: str, value: int) -> "Cells":
+    def where(self, key: str, value: int) -> Cells:
         return self[self.keys[key] == value]
 
     def pooled(self) -> Moments:

@@ -20,21 +20,21 @@ class Linear:
     value: float
     gradient: Floats
 
-    def __add__(self, other: "Linear") -> "Linear":
+    def __add__(self, other: Linear) -> Linear:
         return Linear(self.value + other.value, self.gradient + other.gradient)
 
-    def __sub__(self, other: "Linear") -> "Linear":
+    def __sub__(self, other: Linear) -> Linear:
         gap = self.value - other.value
         cancelled = abs(gap) <= 1e-14 * abs(self.value)
         return Linear(0.0 if cancelled else gap, self.gradient - other.gradient)
 
-    def __mul__(self, other: "Linear | float") -> "Linear":
+    def __mul__(self, other: Linear | float) -> Linear:
         if not isinstance(other, Linear):
             return Linear(self.value * other, self.gradient * other)
         gradient = self.gradient * other.value + other.gradient * self.value
         return Linear(self.value * other.value, gradient)
 
-    def __truediv__(self, other: "Linear") -> "Linear":
+    def __truediv__(self, other: Linear) -> Linear:
         ratio = self.value / other.value
         return Linear(ratio, (self.gradient - other.gradient * ratio) / other.value)
 

@@ -19,7 +19,7 @@ from measurement.stats.linear import gram
 from measurement.stats.moments import THREADS, Floats
 from measurement.stats.streams import Integers
 
-Codes = NDArray[np.uint8]
+type Codes = NDArray[np.uint8]
 _BINS, _TREES_PER_BAG, _CENTRING_TREES = 64, 10, 2
 # Either side of a split keeps at least this share of the node.
 _LOPSIDED = 0.05
@@ -214,14 +214,14 @@ class Forest:
             return np.asarray(found)
 
         with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
-            return np.asarray(sum(pool.map(pair, range(pairs)))) / pairs
+            return np.asarray(sum(pool.map(pair, range(pairs))) / pairs)
 
     def regress(self, values: Floats, pairs: int = 4) -> Floats:
         return self._bags(pairs, lambda *bag: self._expected(values, *bag))
 
     def effects(
         self, outcome: Floats, surprise: Floats, trees: int, costs: Floats | float = 0.0
-    ) -> "Effects":
+    ) -> Effects:
         """`surprise` is the treatment less its chance."""
 
         def work(bag: Integers, rest: Integers, rng: Any) -> Floats:

@@ -28,13 +28,13 @@ class Value:
     pulls: Floats
 
     @classmethod
-    def ratio(cls, top: Floats, bottom: Floats) -> "Value":
+    def ratio(cls, top: Floats, bottom: Floats) -> Value:
         total = float(bottom.sum()) or 1.0
         estimate = float(top.sum()) / total
         return cls(estimate, (top - estimate * bottom) / total)
 
     @classmethod
-    def mean(cls, sums: Floats, counts: Floats) -> "Value":
+    def mean(cls, sums: Floats, counts: Floats) -> Value:
         own, clusters = cls.ratio(sums, counts), int((counts > 0).sum())
         return cls(own.estimate, own.pulls * sqrt(clusters / max(clusters - 1, 1)))
 
@@ -42,10 +42,10 @@ class Value:
     def error(self) -> float:
         return sqrt(self.pulls @ self.pulls)
 
-    def __add__(self, other: "Value") -> "Value":
+    def __add__(self, other: Value) -> Value:
         return Value(self.estimate + other.estimate, self.pulls + other.pulls)
 
-    def __mul__(self, factor: float) -> "Value":
+    def __mul__(self, factor: float) -> Value:
         return Value(self.estimate * factor, self.pulls * factor)
 
 
@@ -58,10 +58,10 @@ class Bounded:
     most: Value
 
     @classmethod
-    def exact(cls, value: Value) -> "Bounded":
+    def exact(cls, value: Value) -> Bounded:
         return cls(value, value, value)
 
-    def less(self, other: Value) -> "Bounded":
+    def less(self, other: Value) -> Bounded:
         return Bounded(*(each + other * -1 for each in (self.value, self.least, self.most)))
 
     def interval(self, critical: float) -> tuple[float, float]:

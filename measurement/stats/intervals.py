@@ -27,7 +27,7 @@ class Looks:
     mixtures: tuple[tuple[float, float], ...] = ()
 
     @classmethod
-    def continual(cls, alpha: float, units: float, tightest_at: Mapping[int, float]) -> "Looks":
+    def continual(cls, alpha: float, units: float, tightest_at: Mapping[int, float]) -> Looks:
         """`tightest_at` weights the sample sizes, fixed beforehand, where precision matters."""
         priors = ((weight, _BEST_MIXTURE * units / size) for size, weight in tightest_at.items())
         return cls(alpha, tuple(priors))

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
-Floats = NDArray[np.float64]
-Pair = tuple[int, int]
+type Floats = NDArray[np.float64]
+type Pair = tuple[int, int]
 StoredFloats = Annotated[
     Floats,
     PlainValidator(lambda values: np.asarray(values, dtype=float)),
@@ -62,12 +62,12 @@ class Moments:
             return 0.0
         return float((self.scatter[feature, square] / self.n - 2 * mean * spread) / spread**1.5)
 
-    def select(self, features: Sequence[int]) -> "Moments":
+    def select(self, features: Sequence[int]) -> Moments:
         picked = list(features)
         scatter = self.scatter[np.ix_(picked, picked)]
         return Moments(self.n, self.mean[picked], scatter, self.nonzero[picked])
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if not self.n or not other.n:
             return self if self.n else other
         n = self.n + other.n

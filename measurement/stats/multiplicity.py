@@ -7,7 +7,7 @@ import numpy as np
 
 from measurement.stats.moments import Floats
 
-Correction = Literal["bonferroni", "holm", "benjamini_hochberg", "none"]
+type Correction = Literal["bonferroni", "holm", "benjamini_hochberg", "none"]
 
 
 def corrected(
@@ -26,7 +26,7 @@ def corrected(
         levels = alpha / (size + 1 - np.minimum(ranks, (ranked <= alpha).sum() + 1))
     elif method == "benjamini_hochberg":
         ranked = np.minimum.accumulate((ranked * size / ranks)[::-1])[::-1]
-        levels = np.full(len(given), alpha * max((ranked <= alpha).sum(), 1) / size)
+        levels = np.full(len(given), alpha * max(int((ranked <= alpha).sum()), 1) / size)
     else:
         size = size if method == "bonferroni" else 1
         ranked, levels = ranked * size, np.full(len(given), alpha / size)

@@ -16,7 +16,7 @@ from measurement.stats.streams import Integers, add_products
 
 # Combinations of the row variables and of the column variables, which multiply column by column.
 # A single column on the right serves all of those on the left.
-Term = tuple[Floats, Floats]
+type Term = tuple[Floats, Floats]
 
 
 class Products(Protocol):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from measurement.stats.moments import Floats
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 # The autocorrelation of the noise, and the level's step in standard deviations of its shocks.
 CORRELATIONS = np.array([-0.3, 0.0, 0.15, 0.3, 0.45, 0.6, 0.72, 0.82, 0.9])
 STEPS = np.array([0.01, 0.025, 0.05, 0.08, 0.125, 0.2, 0.35, 0.6, 1.2, 4.0])
@@ -245,7 +245,7 @@ def sample(
     A draw is kept from every `stride` sweeps.
     """
     grams, evidence, states, spreads = _filter_all(columns, seen)
-    rows, draws = seen.sum(), CHAINS * KEPT
+    rows, draws = int(seen.sum()), CHAINS * KEPT
     settings, scores = np.empty(draws, np.int64), np.empty(draws)
     coefficients, paths = np.empty((draws, len(odds))), np.empty((draws, 4, len(future)))
     for chain in range(CHAINS):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from measurement.stats.moments import Floats
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 
 
 @njit(cache=True, nogil=True)
@@ -143,13 +143,13 @@ class Instants:
     def __len__(self) -> int:
         return len(self.units)
 
-    def __getitem__(self, rows: NDArray[np.bool_] | Integers) -> "Instants":
+    def __getitem__(self, rows: NDArray[np.bool_] | Integers) -> Instants:
         return Instants(self.units[rows], self.times[rows])
 
-    def at(self, times: Integers) -> "Instants":
+    def at(self, times: Integers) -> Instants:
         return Instants(self.units, times)
 
-    def spans(self, events: "Instants", after: int, until: int) -> tuple[Integers, Integers]:
+    def spans(self, events: Instants, after: int, until: int) -> tuple[Integers, Integers]:
         """The first of the events in (time + after, time + until] of each, and their number."""
         first, last = (
             _count_up_to(events.units, events.times, self.units, self.times + shift)

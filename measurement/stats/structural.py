@@ -12,7 +12,7 @@ from measurement.stats import state_space
 from measurement.stats.moments import Floats
 from measurement.stats.state_space import CHAINS, CORRELATIONS, STEPS
 
-Scale = Literal["auto", "linear", "log"]
+type Scale = Literal["auto", "linear", "log"]
 _EXPECTED_CONTROLS, _MOST_HARMONICS, _CERTAIN = 3, 6, 200.0
 # The log scale must earn its place by this much in log evidence.
 _LOG_MARGIN = 5
@@ -110,7 +110,7 @@ class Forecast:
     @classmethod
     def fit(
         cls, outcome: Floats, controls: Floats, start: int, structure: Structure, stride: int = 1
-    ) -> "Forecast":
+    ) -> Forecast:
         """The outcome may have gaps, and from `start` on only its gaps are looked at."""
         before = outcome[:start][~np.isnan(outcome[:start])]
         if structure.scale == "auto":

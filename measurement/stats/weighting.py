@@ -49,7 +49,7 @@ class Groups:
                 cells /= spread or abs(own[1][0]) or 1
         return cls(sides[0].T, sides[1].T)
 
-    def first(self, count: int) -> "Groups":
+    def first(self, count: int) -> Groups:
         return Groups(self.treated[:, :count], self.controls[:, :count])
 
 
@@ -105,7 +105,7 @@ def _equal(rows: Floats) -> Floats:
     return np.full(len(rows), 1 / len(rows))
 
 
-def weighted_difference(outcomes: Groups, weights: Floats, logit: "Logit | None" = None) -> Effect:
+def weighted_difference(outcomes: Groups, weights: Floats, logit: Logit | None = None) -> Effect:
     """The weights are normalised. They are taken as known, unless they are a logit's odds."""
     weights = weights / weights.sum()
     baseline = weights @ outcomes.controls
@@ -131,7 +131,7 @@ class Logit:
     information: Floats
 
     @classmethod
-    def fit(cls, design: Groups) -> "Logit":
+    def fit(cls, design: Groups) -> Logit:
         sizes, width = (len(design.treated), len(design.controls)), design.treated.shape[1]
         information = np.zeros((width, width))
 

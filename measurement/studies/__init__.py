@@ -22,13 +22,13 @@ def parse_study(settings: Any) -> Any:
     return import_module(f"{__name__}.{kind}.spec").Spec.model_validate(settings)
 
 
-def detail_tables() -> list["Table"]:
+def detail_tables() -> list[Table]:
     """The result tables that kinds declare, in a `tables` module."""
     modules = filter(find_spec, (f"{__name__}.{kind}.tables" for kind in KINDS))
     return [table for module in modules for table in import_module(module).TABLES]
 
 
-def load_kind(name: str) -> "Kind[Any]":
+def load_kind(name: str) -> Kind[Any]:
     """Imports a kind's numerics, which reading the configuration does not need."""
     kind: Kind[Any] = import_module(f"{__name__}.{name}.kind").KIND
     return kind

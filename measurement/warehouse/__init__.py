@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from measurement.warehouse.base import Warehouse
 
 
-def open_warehouse(project: Project) -> "Warehouse":
+def open_warehouse(project: Project) -> Warehouse:
     """The project's warehouse. It connects on first use."""
     settings = project.config.warehouse
     if settings.spark is not None:
@@ -28,7 +28,7 @@ def open_warehouse(project: Project) -> "Warehouse":
     text = expand(settings.url, "warehouse.url")
     try:
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         url = None
     # An unescaped @ in a password would put the rest of it in the host's name, and so in messages.
     if url is None or "@" in (url.host or "") + (url.database or "") * bool(url.host):

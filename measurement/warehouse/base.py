@@ -13,10 +13,10 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from measurement import progress
 from measurement.config.project import Project
-from measurement.warehouse.by_unit import Statistic, any_rows, fold, in_parallel, merge, whole_units
+from measurement.warehouse.by_unit import Mergeable, any_rows, fold, in_parallel, merge, whole_units
 
 # "local" is a timestamp with no offset, and "instant" one with.
-Storage = Literal[
+type Storage = Literal[
     "text", "integer", "float", "decimal", "boolean", "date", "local", "instant", "other"
 ]
 NUMERIC = ("integer", "float", "decimal", "boolean")
@@ -110,14 +110,18 @@ class Warehouse(ABC):
         batches = list(self.batches(sql))
         return pa.Table.from_batches(batches) if batches else pa.table({})
 
-    def map_units(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
+    def map_units[Statistic: Mergeable](
+        self, sql: str, summarise: Callable[[pa.Table], Statistic]
+    ) -> Statistic | None:
         """Applies `summarise` to batches of a query's rows, and adds up what it returns.
 
         A batch holds whole units, sorted by `unit_id`. None means that there were no rows.
         """
         return fold(self._by_unit(sql), summarise)
 
-    def map_rows(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
+    def map_rows[Statistic: Mergeable](
+        self, sql: str, summarise: Callable[[pa.Table], Statistic]
+    ) -> Statistic | None:
         """Like `map_units`, for rows that need no grouping."""
         return merge(in_parallel(summarise, any_rows(self.batches(sql))))
 

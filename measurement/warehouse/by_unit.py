@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
 from operator import add
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,10 +18,6 @@ BATCH_ROWS = 2**18
 
 class Mergeable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
-
-
-Result = TypeVar("Result")
-Statistic = TypeVar("Statistic", bound=Mergeable)
 
 
 def whole_units(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> Iterator[pa.Table]:
@@ -54,13 +50,15 @@ def any_rows(batches: Iterable[pa.RecordBatch], size: int = BATCH_ROWS) -> Itera
         yield pa.Table.from_batches(held)
 
 
-def merge(statistics: Iterable[Statistic]) -> Statistic | None:
+def merge[Statistic: Mergeable](statistics: Iterable[Statistic]) -> Statistic | None:
     stream = iter(statistics)
     first = next(stream, None)
     return None if first is None else reduce(add, stream, first)
 
 
-def in_parallel(work: Callable[[pa.Table], Result], tables: Iterable[pa.Table]) -> Iterator[Result]:
+def in_parallel[Result](
+    work: Callable[[pa.Table], Result], tables: Iterable[pa.Table]
+) -> Iterator[Result]:
     """In order, with only a few tables in hand at a time."""
     waiting: deque[Future[Result]] = deque()
     with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
@@ -71,7 +69,7 @@ def in_parallel(work: Callable[[pa.Table], Result], tables: Iterable[pa.Table]) 
         yield from (each.result() for each in waiting)
 
 
-def fold(
+def fold[Statistic: Mergeable](
     batches: Iterable[pa.RecordBatch], summarise: Callable[[pa.Table], Statistic]
 ) -> Statistic | None:
     return merge(in_parallel(summarise, whole_units(batches)))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from measurement.warehouse.base import Warehouse
 
 # By the process that started it, since a fork must not share its parent's.
-_IDLE: dict[int, "subprocess.Popen[str]"] = {}
+_IDLE: dict[int, subprocess.Popen[str]] = {}
 
 
 def models_version(kinds: list[str]) -> str:
@@ -34,7 +34,7 @@ def warm_up(project: Project) -> None:
 
 
 def build_marts(
-    warehouse: "Warehouse",
+    warehouse: Warehouse,
     kinds: list[str],
     *,
     full_refresh: bool,
@@ -42,7 +42,7 @@ def build_marts(
     meanwhile: Callable[[], object],
 ) -> None:
     """Runs the kinds' models and tests. `meanwhile` uses the time that would go on waiting."""
-    folder = warehouse.project.work_folder / "dbt"
+    project, folder = warehouse.project, warehouse.project.work_folder / "dbt"
     environment = _write_profile(folder, warehouse.dbt_target() | {"schema": warehouse.marts})
     arguments = ["build", "--fail-fast", "--no-write-json", *_common(folder)]
     arguments += ["--select", "+source_days", *(f"+studies.{kind}" for kind in kinds)]
@@ -54,7 +54,7 @@ def build_marts(
         failure = invoke(arguments, report)
     else:
         with ThreadPoolExecutor(1) as pool:
-            outcome = pool.submit(_invoke_apart, arguments, environment, report)
+            outcome = pool.submit(_invoke_apart, project.folder, arguments, environment, report)
             meanwhile()
             failure = outcome.result()
     if failure:
@@ -66,7 +66,7 @@ def document(folder: Path) -> Path:
     environment = _write_profile(folder, {"type": "duckdb", "schema": "marts"})
     for command in ("parse", "docs generate --static --no-compile --empty-catalog"):
         if failure := _invoke_apart(
-            [*command.split(), *_common(folder)], environment, lambda model: None
+            folder, [*command.split(), *_common(folder)], environment, lambda model: None
         ):
             raise WarehouseError(f"dbt failed: {failure}")
     return folder / "target" / "static_index.html"
@@ -98,7 +98,7 @@ def _write_profile(folder: Path, target: dict[str, Any]) -> dict[str, str]:
     return environment
 
 
-def _worker() -> "subprocess.Popen[str]":
+def _worker() -> subprocess.Popen[str]:
     idle = _IDLE.pop(os.getpid(), None)
     if idle and idle.poll() is None:
         return idle
@@ -119,12 +119,15 @@ def _inherited() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
 
 
-def _invoke_apart(arguments: list[str], environment: dict[str, str], report: Report) -> str | None:
+def _invoke_apart(
+    cwd: Path, arguments: list[str], environment: dict[str, str], report: Report
+) -> str | None:
     """A process of its own frees dbt's memory after a large build, and uses a second core."""
     process, failure, last = _worker(), "", ""
     with ExitStack() as ending:
         ending.enter_context(process)
-        print(json.dumps([arguments, _inherited() | environment]), file=process.stdin, flush=True)
+        request = [str(cwd), arguments, _inherited() | environment]
+        print(json.dumps(request), file=process.stdin, flush=True)
         for line in process.stdout or ():
             if line.startswith(READY):
                 _IDLE[os.getpid()] = process

@@ -7,12 +7,13 @@ import sys
 import threading
 from collections.abc import Callable
 from importlib import import_module
+from itertools import count
 from queue import SimpleQueue
 from typing import Any
 
 import psutil
 
-Report = Callable[[str], None]
+type Report = Callable[[str], None]
 PROGRESS, FAILURE, READY = "progress: ", "failure: ", "ready for more"
 _MOST_BYTES_KEPT = 500e6
 
@@ -38,7 +39,7 @@ def invoke(arguments: list[str], report: Report) -> str | None:
     return " ".join(" ".join(lines).split()).rstrip(".") + "."
 
 
-def _listen(requests: "SimpleQueue[str]") -> None:
+def _listen(requests: SimpleQueue[str]) -> None:
     for line in sys.stdin:
         requests.put(line)
     # An orphan would go on changing the marts under the next run.
@@ -53,8 +54,9 @@ def _serve() -> None:
     gc.disable()
     import_module("dbt.cli.main")
     gc.freeze()
-    while True:
-        arguments, environment = json.loads(requests.get())
+    for served in count():
+        cwd, arguments, environment = json.loads(requests.get())
+        os.chdir(cwd)
         os.environ.clear()
         os.environ.update(environment)
         failure = invoke(arguments, lambda model: print(PROGRESS + model, flush=True))
@@ -67,6 +69,9 @@ def _serve() -> None:
             adapter.DuckDBConnectionManager.close_all_connections()
         print(READY, flush=True)
         gc.collect()
+        if not served:
+            # What the first request loaded lasts as long as the process.
+            gc.freeze()
 
 
 if __name__ == "__main__":

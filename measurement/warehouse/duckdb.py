@@ -125,7 +125,7 @@ class DuckDB(Warehouse):
     def columns(self, relation: str) -> dict[str, Storage] | None:
         try:
             described = self.connection.execute(f"describe select * from {relation}").fetchall()
-        except (duckdb.CatalogException, duckdb.BinderException):
+        except duckdb.CatalogException, duckdb.BinderException:
             return None
         return {name: storage_of(kind) for name, kind, *_ in described}
 
@@ -135,16 +135,25 @@ class DuckDB(Warehouse):
         self.connection.execute(f"insert into {relation} by name from new_rows")
         self.connection.unregister("new_rows")
 
-    @_translated()
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """Without one, each statement would wait for the disk."""
+        with _translated():
+            self.connection.begin()
+            try:
+                yield
+            except BaseException:
+                self.connection.rollback()
+                raise
+            self.connection.commit()
+
+    def replace_table(self, relation: str, rows: pa.Table) -> None:
+        with self._transaction():
+            super().replace_table(relation, rows)
+
     def create_view(self, relation: str, select: str, comments: dict[str, str]) -> None:
-        # Or each column's comment would wait for the disk.
-        self.connection.begin()
-        try:
+        with self._transaction():
             super().create_view(relation, select, comments)
-        except BaseException:
-            self.connection.rollback()
-            raise
-        self.connection.commit()
 
     def land(self, name: str, files: Sequence[Path]) -> str:
         self.execute(f"create or replace view {self.marts}.{name} as from {parquet_scan(files)}")
@@ -159,8 +168,20 @@ class DuckDB(Warehouse):
         return f"regexp_matches({expression}, {self.literal(pattern)})"
 
     def dbt_target(self) -> dict[str, Any]:
+        """dbt parses again when these change, so paths are from the project's folder."""
+
+        def relative(path: Path) -> str:
+            folder = self.project.folder
+            return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
         options = engine_settings(self.project) | UNORDERED
-        return {"type": "duckdb", "path": str(self.path), "config_options": options, "threads": 1}
+        options["temp_directory"] = relative(Path(options["temp_directory"]))
+        return {
+            "type": "duckdb",
+            "path": relative(self.path),
+            "config_options": options,
+            "threads": 1,
+        }
 
     def _lock_file(self) -> Path:
         return self.path.with_name(f".{self.path.name}.lock")

@@ -23,7 +23,7 @@ from measurement.config.base import expand
 from measurement.config.project import Project
 from measurement.errors import InputError, WarehouseError
 from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
-from measurement.warehouse.by_unit import Statistic, any_rows, fold, merge, whole_units
+from measurement.warehouse.by_unit import Mergeable, any_rows, fold, merge, whole_units
 
 _DEFAULTS = {
     "spark.ui.enabled": "false",
@@ -75,7 +75,7 @@ def _stop() -> None:
             session.stop()
 
 
-def _on_executors(
+def _on_executors[Statistic: Mergeable](
     rows: DataFrame, summarise: Callable[[Iterable[pa.RecordBatch]], Statistic | None]
 ) -> Statistic | None:
     def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -227,11 +227,15 @@ class Spark(Warehouse):
         return relation
 
     @_translated()
-    def map_units(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
+    def map_units[Statistic: Mergeable](
+        self, sql: str, summarise: Callable[[pa.Table], Statistic]
+    ) -> Statistic | None:
         return _on_executors(self._grouped(sql), lambda batches: fold(batches, summarise))
 
     @_translated()
-    def map_rows(self, sql: str, summarise: Callable[[pa.Table], Statistic]) -> Statistic | None:
+    def map_rows[Statistic: Mergeable](
+        self, sql: str, summarise: Callable[[pa.Table], Statistic]
+    ) -> Statistic | None:
         return _on_executors(
             self.session.sql(sql), lambda rows: merge(map(summarise, any_rows(rows)))
         )

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,8 @@ def forecast(bench: Bench) -> Tables:
     # The history's second half rehearses the study, and its first half stands for the pre-period.
     later = (spec.pre_days + 1) // 2
     dates = {"start": last - timedelta(later - 1), "end": last, "pre_days": spec.pre_days - later}
-    study = bench.build(_BeforeLaunch.model_construct(**dict(spec) | dates), bench.config.sources)
+    settings: dict[str, Any] = dict(spec) | dates
+    study = bench.build(_BeforeLaunch.model_construct(**settings), bench.config.sources)
     marts = Marts(study, bench.warehouse)
     ids = pd.Index(sorted(set(marts.totals["unit_id"])))
     pool = pd.DataFrame({"prior_spend": marts.outcomes(spec.metrics[0], ids).sum(1)}, ids)
@@ -115,7 +117,7 @@ def _assignments(bench: Bench, pool: pd.DataFrame, features: Floats) -> Iterator
 
 
 def _precisions(
-    spec: Spec, marts: Marts, ids: "pd.Index[str]", features: Floats, days: int
+    spec: Spec, marts: Marts, ids: pd.Index[str], features: Floats, days: int
 ) -> Iterator[Precision]:
     """The pairs are made again from the first half alone, or they would foresee the second."""
     earlier = marts.outcomes(spec.metrics[0], ids)[:, 0]

@@ -24,7 +24,7 @@ _CLICKS_TO_TRUST = 20
 class _Totals:
     by_advertiser: pd.DataFrame
 
-    def __add__(self, other: "_Totals") -> "_Totals":
+    def __add__(self, other: _Totals) -> _Totals:
         return _Totals(self.by_advertiser.add(other.by_advertiser, fill_value=0))
 
 

@@ -34,7 +34,7 @@ _LEARNED = "The covariates foretell the treatment, so this assumes that nothing 
 @dataclass(frozen=True, repr=False)
 class ForestResult(Result):
     @property
-    def unit_effects(self) -> "pd.Series[float]":
+    def unit_effects(self) -> pd.Series[float]:
         """Each row's effect, from trees that never saw it. Empty cells if a check failed."""
         return self.details["units"]["effect"]
 

@@ -81,7 +81,7 @@ class Marts:
         own = f"{self.warehouse.marts}.advertiser_totals where study_key = {self.study.key}"
         return self._frame(columns, own)
 
-    def outcomes(self, metric: str, ids: "pd.Index[str]") -> Floats:
+    def outcomes(self, metric: str, ids: pd.Index[str]) -> Floats:
         """For each advertiser: before the start, and during the study."""
         definition, found = self.study.config.metrics[metric], np.zeros((len(ids), 2))
         rows = self.totals[self.totals["event_key"] == key_of(str(definition.event))]
@@ -101,7 +101,7 @@ class Marts:
             {int(str(k)): int(n) for k, n in rows.groupby(key)["n_events"].sum().items()}
         )
 
-    def features(self, ids: "pd.Index[str]") -> Floats:
+    def features(self, ids: pd.Index[str]) -> Floats:
         names = self.study.settings(Spec).covariates
         if not names:
             return np.zeros((len(ids), 0))

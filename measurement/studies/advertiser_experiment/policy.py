@@ -84,7 +84,7 @@ class Policy:
             variance += float(swings @ swings)
         sizes = np.bincount(clusters, self.scales) ** 2
         numbers = with_interval(
-            values.mean(), variance, looks, max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
+            values.mean(), variance, looks, max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1)
         )
         baseline, treated = float(self._scores[1].mean()), int(self.is_treated.sum())
         lift = float(values.mean()) / abs(baseline) if baseline else None

@@ -53,7 +53,7 @@ class Spec(EventsSpec):
     def days(self) -> int:
         return (self.end - self.start).days + 1
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         topics = {"pairs": {self.experiment_id or name}, "events": set(self.events(config))}
         return Needs(topics | ({"units": set(self.covariates)} if self.covariates else {}))
 
@@ -63,7 +63,7 @@ class Spec(EventsSpec):
     def is_over(self, as_of: date) -> bool:
         return as_of >= self.end
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         yield from super().problems(config)
         if self.treatment and all(each.role != "auctions" for each in config.sources.values()):
             yield "treatment", "Replaying it needs a source with `role: auctions`. Add one."

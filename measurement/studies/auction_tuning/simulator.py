@@ -40,7 +40,7 @@ class Candidates:
     sells: Floats
 
     @classmethod
-    def draw(cls, auctions: int, width: int, rng: np.random.Generator) -> "Candidates":
+    def draw(cls, auctions: int, width: int, rng: np.random.Generator) -> Candidates:
         def noise(spread: float, columns: int = width) -> Floats:
             return rng.normal(0, spread, (auctions, columns))
 

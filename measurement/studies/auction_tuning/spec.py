@@ -44,7 +44,7 @@ class Spec(StudySpec, Market):
     def outcomes(self) -> list[str]:
         return METRICS
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         return Needs({"auctions": {ALL}})
 
     def period(self, role: str, as_of: date) -> Period:

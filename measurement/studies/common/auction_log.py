@@ -77,7 +77,7 @@ class Shown(Sums):
         return np.vstack([each[:, 3:5] for each in self.samples])
 
     @cached_property
-    def halves(self) -> list["Impressions"]:
+    def halves(self) -> list[Impressions]:
         rows = np.vstack(self.samples)
         return [Impressions(rows[rows[:, 0] % 2 == half]) for half in range(2)]
 
@@ -113,7 +113,7 @@ class Impressions:
         return self.rows[:, 5:]
 
     @property
-    def ordinary(self) -> "Impressions":
+    def ordinary(self) -> Impressions:
         return Impressions(self.rows[self.rows[:, 1] == 0])
 
     def model(self) -> ClickModel:

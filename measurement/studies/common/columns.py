@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from measurement.errors import InputError, suggest
 from measurement.stats.moments import Floats
 
-Names = str | Sequence[str]
+type Names = str | Sequence[str]
 MOST_COLUMNS = 500
 
 
@@ -25,7 +25,7 @@ def require_frame(frame: Any, confidence: float = 0.95) -> None:
         raise InputError("confidence must be from 0.5 to under 1.")
 
 
-def series(frame: pd.DataFrame, name: Any) -> "pd.Series[Any]":
+def series(frame: pd.DataFrame, name: Any) -> pd.Series[Any]:
     if name not in frame:
         hint = suggest(str(name), map(str, frame.columns))
         raise InputError(f"The frame has no column {name!r}. {hint}")
@@ -34,7 +34,7 @@ def series(frame: pd.DataFrame, name: Any) -> "pd.Series[Any]":
     return found.infer_objects() if found.dtype == object else found
 
 
-def is_numeric(cells: "pd.Series[Any]") -> bool:
+def is_numeric(cells: pd.Series[Any]) -> bool:
     numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
     return pd.api.types.infer_dtype(cells) in numeric
 

@@ -80,7 +80,7 @@ class Findings:
     details: list[Detail] = field(default_factory=list)
     exports: list[Export] = field(default_factory=list)
 
-    def gated(self, verdicts: list[Verdict]) -> "Findings":
+    def gated(self, verdicts: list[Verdict]) -> Findings:
         """With only what rests on checks that passed, and with the headlines chosen."""
         rows = gate(self.estimates, verdicts)
         exports = (each.standing_with(rows, verdicts) for each in self.exports)

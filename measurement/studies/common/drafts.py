@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 TODO = "TODO"
-Drafts = dict[str, dict[str, Any]]
+type Drafts = dict[str, dict[str, Any]]
 _MOST_STUDIES = 5
 _CONTROLS = "control ctrl old a 0 baseline holdout off false original".split()
 

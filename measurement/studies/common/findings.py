@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-Status = Literal["ok", "warning", "blocked", "immature", "error"]
+type Status = Literal["ok", "warning", "blocked", "immature", "error"]
 ALL = "all"
 # The segments of those with no value, and of the values too rare to have their own.
 NONE, OTHERS = "(none)", "(others)"

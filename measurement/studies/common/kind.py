@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,13 +17,12 @@ from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import Diagnostic, Exclusion, Verdict
 from measurement.studies.common.simulation import Simulation
 from measurement.studies.common.spec import StudySpec
-from measurement.studies.common.study import Spec, Study
+from measurement.studies.common.study import Study
 from measurement.studies.common.trials import Rehearsal, Request
 from measurement.warehouse.base import Warehouse
 
-Inputs = TypeVar("Inputs")
 # By role and column, the values that a study's settings expect to find.
-Names = dict[tuple[str, str], set[str]]
+type Names = dict[tuple[str, str], set[str]]
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,14 @@ class Bench:
     # Builds the marts as if the study had these settings, and the project these sources.
     build: Callable[[StudySpec, Mapping[str, Source]], Study]
 
-    def settings(self, kind: type[Spec]) -> Spec:
+    def settings[Spec: StudySpec](self, kind: type[Spec]) -> Spec:
         return Study(self.name, self.config, self.as_of, Bindings()).settings(kind)
 
     def study(self) -> Study:
         return self.build(self.config.studies[self.name], self.config.sources)
 
 
-Tables = dict[str, list[dict[str, Any]]]
+type Tables = dict[str, list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -64,14 +63,14 @@ def config_table(rows: Sequence[Any], integers: str, texts: str = "") -> pa.Tabl
 
 
 @dataclass(frozen=True)
-class Gathered(Generic[Inputs]):
+class Gathered[Inputs]:
     inputs: Inputs
     diagnostics: list[Diagnostic]
     exclusions: list[Exclusion]
 
 
 @dataclass(frozen=True)
-class Kind(Generic[Inputs]):
+class Kind[Inputs]:
     evidence: str
     # The estimand that stands for the study when it has no numbers, with its method.
     placeholder: tuple[str, str]

@@ -53,7 +53,7 @@ class StudySpec(Settings):
         """What the results call `metric`."""
         raise NotImplementedError
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         raise NotImplementedError
 
     def period(self, role: str, as_of: date) -> Period:
@@ -63,7 +63,7 @@ class StudySpec(Settings):
         """Whether later days can no longer change the results."""
         raise NotImplementedError
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         """Settings that conflict with the rest of the configuration, each with its key."""
         roles = {source.role for source in config.sources.values()}
         for role in sorted(self.needs("", config).topics.keys() - roles):
@@ -89,14 +89,14 @@ class MetricsSpec(StudySpec):
     def outcomes(self) -> list[str]:
         return self.metrics
 
-    def parts(self, config: "Config") -> dict[str, Metric]:
+    def parts(self, config: Config) -> dict[str, Metric]:
         return {name: part for each in self.metrics for name, part in config.parts(each).items()}
 
-    def events(self, config: "Config") -> list[str]:
+    def events(self, config: Config) -> list[str]:
         """The events that the metrics count. An event's place here is its slot in the marts."""
         return list(dict.fromkeys(part.event for part in self.parts(config).values() if part.event))
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         for metric in dict.fromkeys(self.metrics):
             if metric not in config.metrics:
                 yield "metrics", f"{metric!r} is not a metric. {suggest(metric, config.metrics)}"
@@ -109,7 +109,7 @@ class MetricsSpec(StudySpec):
 class EventsSpec(MetricsSpec):
     """A study whose outcomes must have times."""
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         yield from super().problems(config)
         for name in self.metrics:
             if name in config.metrics and not config.metrics[name].event:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
-from typing import TypeVar
 
 from measurement.config.project import Config, key_of, seed_of
 from measurement.config.roles import plain_name
@@ -11,8 +10,6 @@ from measurement.errors import InputError, suggest
 from measurement.sources.bindings import Binding, Bindings
 from measurement.sources.columns import attribute_field
 from measurement.studies.common.spec import StudySpec
-
-Spec = TypeVar("Spec", bound=StudySpec)
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Study:
     def seed(self) -> int:
         return seed_of(self.name)
 
-    def settings(self, kind: type[Spec]) -> Spec:
+    def settings[Spec: StudySpec](self, kind: type[Spec]) -> Spec:
         spec = self.config.studies[self.name]
         assert isinstance(spec, kind)
         return spec

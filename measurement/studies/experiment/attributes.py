@@ -20,7 +20,7 @@ class Attribute:
     # For text, the units in each category.
     categories: dict[str, int] | None = None
 
-    def with_categories(self, counts: dict[str, int] | None) -> "Attribute":
+    def with_categories(self, counts: dict[str, int] | None) -> Attribute:
         if counts is None:
             raise InputError(
                 f"The column {self.name!r} has too many values, over {MOST_LABELS:,}. Group them."

@@ -48,7 +48,7 @@ class Deck:
     @classmethod
     def of(
         cls, spec: Spec, marts: Marts, census: Census, metric: str, *, with_ramp: bool = True
-    ) -> "Deck":
+    ) -> Deck:
         recipe = marts.recipe(metric)
         rows = marts.events(marts.units).get(metric, marts.units)
         units = rows.sample({*recipe.columns(), STAGE, TRIGGERED}, _MOST_ROWS)

@@ -128,7 +128,7 @@ def exclusions(
     return found
 
 
-Fate = tuple[str, int, int | None]
+type Fate = tuple[str, int, int | None]
 
 
 def _assignment_fates(study: Study, name: str, profile: Profile, census: Census) -> Iterator[Fate]:

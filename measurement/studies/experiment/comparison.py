@@ -32,7 +32,7 @@ class Arm:
 
 
 # By name, each arm: of everyone, and of the units that triggered.
-Arms = dict[str, tuple[Arm, Arm]]
+type Arms = dict[str, tuple[Arm, Arm]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Summary:
     design: Design
     segments: dict[str, Arms]
 
-    def comparison(self, control: str, treatment: str, segment: str = ALL) -> "Comparison":
+    def comparison(self, control: str, treatment: str, segment: str = ALL) -> Comparison:
         nobody = Arm(Moments.empty(len(self.design.features)), 0)
         pair = (self.segments[segment].get(arm, (nobody, nobody)) for arm in (control, treatment))
         everyone, triggered = (Sample(self.design, each) for each in zip(*pair, strict=True))
@@ -150,7 +150,8 @@ class Sample:
         """The units whose numerator stands out from the crowd, up to `PLENTY`."""
         if level.is_quantile:
             worth = [min((each.freedom or np.inf) / each.count, 1) for each in self.sides]
-            return np.minimum(np.array([each.in_the_tail for each in self.ladders]) * worth, PLENTY)
+            in_the_tail = np.array([each.in_the_tail for each in self.ladders])
+            return np.asarray(np.minimum(in_the_tail * worth, PLENTY))
         return np.array([self.arms[arm].minority(self._places(level)[0]) for arm in _SIDES])
 
     def skewness(self, level: Level) -> float:

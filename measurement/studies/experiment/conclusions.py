@@ -20,7 +20,7 @@ from measurement.studies.experiment.inputs import Inputs
 from measurement.studies.experiment.methods import OVERALL, Effect
 
 # By metric and arm.
-Headlines = dict[tuple[str, str], Effect]
+type Headlines = dict[tuple[str, str], Effect]
 
 
 def conclude(inputs: Inputs, verdicts: list[Verdict]) -> Findings:

@@ -44,7 +44,7 @@ class Part:
     before: Feature | None = None
     split: Split | None = None
 
-    def split_by_unit(self, triggered: Feature) -> "Part":
+    def split_by_unit(self, triggered: Feature) -> Part:
         inside = self.value * triggered
         return replace(self, split=Split(inside, self.value * triggered.zero, inside))
 
@@ -99,7 +99,7 @@ class Design:
             used += [self.member, *(each.bottom.squared for each in self.outcomes if each.bottom)]
         return {feature: place for place, feature in enumerate(dict.fromkeys(used))}
 
-    def by_cluster(self, member: Feature) -> "Design":
+    def by_cluster(self, member: Feature) -> Design:
         """Each mean over units becomes a ratio of the clusters' sums."""
 
         def converted(part: Any) -> Any:
@@ -168,7 +168,7 @@ def is_uneven(arm_sizes: Collection[float]) -> bool:
     return bool(max(arm_sizes, default=0) > _UNEVEN * min(arm_sizes, default=0))
 
 
-Designed = tuple[Level, TriggerDesign | None]
+type Designed = tuple[Level, TriggerDesign | None]
 
 
 def _mean(feature: Feature, among: Feature | None) -> Level:

@@ -44,7 +44,7 @@ _OPERATIONS: dict[str, tuple[str, Callable[..., Any]]] = {
 @dataclass(frozen=True)
 class Feature:
     operation: str
-    operands: tuple["Feature", ...] = ()
+    operands: tuple[Feature, ...] = ()
     column: str | None = None
     labels: tuple[str, ...] = ()
     numbers: tuple[float, ...] = ()
@@ -56,38 +56,38 @@ class Feature:
     def _hash(self) -> int:
         return hash((self.operation, self.operands, self.column, self.labels, self.numbers))
 
-    def __add__(self, other: "Feature") -> "Feature":
+    def __add__(self, other: Feature) -> Feature:
         return Feature("plus", (self, other))
 
-    def __sub__(self, other: "Feature") -> "Feature":
+    def __sub__(self, other: Feature) -> Feature:
         return Feature("minus", (self, other))
 
-    def __mul__(self, other: "Feature | None") -> "Feature":
+    def __mul__(self, other: Feature | None) -> Feature:
         return Feature("times", (self, other)) if other else self
 
-    def __truediv__(self, other: "Feature") -> "Feature":
+    def __truediv__(self, other: Feature) -> Feature:
         """Zero where the divisor is zero."""
         return Feature("over", (self, other))
 
-    def at_most(self, other: "Feature") -> "Feature":
+    def at_most(self, other: Feature) -> Feature:
         return Feature("at_most", (self, other))
 
-    def least(self, other: "Feature") -> "Feature":
+    def least(self, other: Feature) -> Feature:
         return Feature("least", (self, other))
 
-    def greatest(self, other: "Feature") -> "Feature":
+    def greatest(self, other: Feature) -> Feature:
         return Feature("greatest", (self, other))
 
     @property
-    def nonzero(self) -> "Feature":
+    def nonzero(self) -> Feature:
         return Feature("nonzero", (self,))
 
     @property
-    def zero(self) -> "Feature":
+    def zero(self) -> Feature:
         return Feature("zero", (self,))
 
     @property
-    def squared(self) -> "Feature":
+    def squared(self) -> Feature:
         """For clusters, the square of the cluster's sum."""
         return Feature("squared", (self,))
 
@@ -95,7 +95,7 @@ class Feature:
         yield from filter(None, [self.column])
         yield from (name for operand in self.operands for name in operand.columns())
 
-    def replacing(self, columns: Mapping[str, "Feature"]) -> "Feature":
+    def replacing(self, columns: Mapping[str, Feature]) -> Feature:
         if self.column is not None:
             return columns.get(self.column, self)
         return replace(self, operands=tuple(each.replacing(columns) for each in self.operands))

@@ -1,6 +1,7 @@
 """Finds units to stand for an experiment's: its own, or those that it would have enrolled."""
 
 from contextlib import suppress
+from copy import replace
 from datetime import timedelta
 
 from measurement import progress
@@ -69,5 +70,4 @@ def _as_assignments(source: Source, control: str, bench: Bench) -> Source:
     elif bench.request.arrival:
         columns["experiment_id"] = source.columns.get("event", "event")
         del constants["experiment_id"]
-    changes = {"role": "assignments", "columns": columns, "constants": constants}
-    return source.model_copy(update=changes)
+    return replace(source, role="assignments", columns=columns, constants=constants)

@@ -27,7 +27,7 @@ class Readings:
     is_unit: Feature | None = None
 
     @classmethod
-    def of(cls, part: Part) -> "Readings":
+    def of(cls, part: Part) -> Readings:
         split = part.split
         return cls(
             Reading(part.value, part.known),

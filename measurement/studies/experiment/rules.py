@@ -7,7 +7,7 @@ from measurement.config.base import Name, OneOrMore, Settings
 from measurement.errors import suggest
 from measurement.studies.common.amounts import Amount
 
-Role = Literal["primary", "secondary", "guardrail"]
+type Role = Literal["primary", "secondary", "guardrail"]
 Names = OneOrMore[Name]
 
 

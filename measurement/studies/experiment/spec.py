@@ -23,7 +23,7 @@ MOST_SEGMENTATIONS = 20
 MOST_COVARIATES = 100
 PLANNED_UNITS = 20_000
 
-Scope = Literal["unit", "onward", "session"]
+type Scope = Literal["unit", "onward", "session"]
 
 
 class Trigger(Settings):
@@ -72,7 +72,7 @@ class Spec(MetricsSpec, Rules):
             raise ValueError("`segments` lists one column twice.")
         return self
 
-    def daily_metrics(self, config: "Config") -> list[str]:
+    def daily_metrics(self, config: Config) -> list[str]:
         """Those whose effects by day are published."""
         named = self.primary if self.series is None else self.series
         chosen = [name for name in self.metrics if named is None or name in named]
@@ -80,11 +80,11 @@ class Spec(MetricsSpec, Rules):
         most = 1 if named is None else None
         return [name for name in chosen if self._has_days(name, config)][:most]
 
-    def _has_days(self, metric: str, config: "Config") -> bool:
+    def _has_days(self, metric: str, config: Config) -> bool:
         parts = config.parts(metric).values() if metric in self.metrics else ()
         return bool(parts) and all(part.event and not part.quantile for part in parts)
 
-    def kept_events(self, config: "Config") -> dict[str, bool]:
+    def kept_events(self, config: Config) -> dict[str, bool]:
         """The events whose single rows are needed, and whether those of the pre-period are too."""
         daily = (
             part for name in self.daily_metrics(config) for part in config.parts(name).values()
@@ -92,7 +92,7 @@ class Spec(MetricsSpec, Rules):
         ranked = (part for part in self.parts(config).values() if part.aggregate == "quantile")
         return {str(part.event): False for part in daily} | {str(p.event): True for p in ranked}
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         topics = {"assignments": {self.experiment_id or name}}
         if events := {*self.events(config), *([self.trigger.event] if self.trigger else [])}:
             topics["events"] = events
@@ -113,7 +113,7 @@ class Spec(MetricsSpec, Rules):
     def is_over(self, as_of: date) -> bool:
         return self.end is not None and as_of >= self.end + timedelta(self.window_days or 0)
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         if unknown := list(super().problems(config)):
             yield from unknown
             return

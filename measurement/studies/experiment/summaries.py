@@ -127,7 +127,7 @@ def _packs(units: Units, layout: Layout, has_trigger: bool) -> Iterator[list[Seg
     yield pack
 
 
-Pair = tuple[Cells, Cells | None]
+type Pair = tuple[Cells, Cells | None]
 
 
 def _read(units: Units, blocks: Blocks, keys: list[str], has_trigger: bool) -> list[Pair]:

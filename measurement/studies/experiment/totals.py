@@ -13,7 +13,7 @@ from measurement.studies.common.study import Study
 from measurement.studies.experiment.spec import Spec
 from measurement.warehouse.base import Warehouse
 
-Phase = Literal["pre", "triggered", "rest", "whole"]
+type Phase = Literal["pre", "triggered", "rest", "whole"]
 _PHASES = {"pre": "phase = 0", "triggered": "phase = 1", "rest": "phase = 2", "whole": "phase > 0"}
 _FLAGS = (("true", "yes", "1"), ("false", "no", "0"))
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -77,13 +78,12 @@ class WarehouseUnits:
         self, features: list[Feature], aggregates: Mapping[str, Sequence[int]], keys: Sequence[str]
     ) -> tuple[dict[str, Any], dict[str, Floats]]:
         """The cells' keys, and each aggregate. `aggregates` has the features that each reads."""
-        wanted, by = list(aggregates), ", ".join(keys)
+        by = ", ".join(keys)
         grouping = f"group by {self.cluster}, {by}" if self.cluster else ""
         # Without the offset, PostgreSQL works a feature out again for each aggregate of it.
         fence = "offset 0" * (self.warehouse.name == "postgres")
         found: dict[str, Floats] = {}
-        for start in range(0, len(wanted), _AGGREGATES_PER_QUERY):
-            batch = wanted[start : start + _AGGREGATES_PER_QUERY]
+        for batch in batched(aggregates, _AGGREGATES_PER_QUERY, strict=False):
             read = dict.fromkeys(place for each in batch for place in aggregates[each])
             inputs = "".join(f", {self._input(features[place])} as f{place}" for place in read)
             answer = self.warehouse.execute(

@@ -34,7 +34,7 @@ class _History:
     controls: dict[str, Floats]
 
     @classmethod
-    def of(cls, bench: Bench) -> "_History":
+    def of(cls, bench: Bench) -> _History:
         spec, study = bench.settings(Spec), bench.study()
         roster = Roster.of(study, bench.warehouse)
         if not roster or not (laid_out := roster.timeline()):

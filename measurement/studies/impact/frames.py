@@ -36,7 +36,7 @@ _PANELS = {
 class ImpactResult(Result):
     """`details` has the `series`, and the `controls` with their weights."""
 
-    def plot(self) -> "alt.VConcatChart":  # type: ignore[override]
+    def plot(self) -> alt.VConcatChart:  # type: ignore[override]
         """The series with its counterfactual, the pointwise effect, and the cumulative effect."""
         import altair as alt
 
@@ -127,7 +127,7 @@ def synthetic_control(
     return _result(setting, found.estimates, [], found.series, found.controls)
 
 
-def _times(index: "pd.Index[Any]") -> "pd.Index[Any]":
+def _times(index: pd.Index[Any]) -> pd.Index[Any]:
     if isinstance(index, pd.PeriodIndex):
         return index.to_timestamp()
     if pd.api.types.is_numeric_dtype(index) and (index.to_numpy() % 1 == 0).all():
@@ -135,7 +135,7 @@ def _times(index: "pd.Index[Any]") -> "pd.Index[Any]":
     try:
         if not pd.api.types.is_numeric_dtype(index):
             return pd.to_datetime(index, format="ISO8601")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError("The index must hold times or whole numbers. Use pandas.to_datetime on it.")
 
@@ -172,7 +172,9 @@ def _read(
         replace(timeline, times=timeline.times[:stop]),
         ends[0],
         {str(name): cells for name, cells in columns.items()},
-        structure=Structure(**choices | {"season": timeline.season if season is None else season}),
+        structure=replace(
+            Structure(**choices), season=timeline.season if season is None else season
+        ),
         placebos=placebos,
         alpha=1 - confidence,
         treatment="intervention",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from measurement.stats.moments import Floats
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 _MOST_MISSING, _LONGEST_BRIDGE, _NAMES_SHOWN = 0.2, 3, 5
 # An excursion is unlike any before if it is this many times the largest.
 _UNPRECEDENTED = 1.5

@@ -62,7 +62,7 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Finding
     return Gathered(findings, found, list(_exclusions(feeds, counts)))
 
 
-Counts = dict[int, tuple[int, int, int]]
+type Counts = dict[int, tuple[int, int, int]]
 
 
 def _counts(roster: Roster) -> Counts:

@@ -1,6 +1,6 @@
 """What all the targets of a study share: the times, the controls and the choices."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -105,9 +105,7 @@ class Setting:
             rests_on=(method,),
             **fields,
         )
-        average = Estimate(
-            **vars(cumulative) | {"estimand": AVERAGE, "numbers": scaled(total, 1 / steps)}
-        )
+        average = replace(cumulative, estimand=AVERAGE, numbers=scaled(total, 1 / steps))
         returns = (
             []
             if self.spend is None

@@ -37,7 +37,7 @@ class Spec(StudySpec, Campaign):
     def outcomes(self) -> list[str]:
         return [" + ".join(self.target)[:200]] if self.sum_targets else self.target
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         return Needs({"series": {ALL}})
 
     def period(self, role: str, as_of: date) -> Period:

@@ -191,7 +191,7 @@ def _checks(
     if not setting.names:
         return
     change, error = fit.change_of_relation()
-    freedom = max(fit.seen.sum() // 2 - 2, 1)
+    freedom = max(int(fit.seen.sum()) // 2 - 2, 1)
     yield check(
         check="stable_relation",
         observed=Looks().p_value_beyond(change, error, _HARMLESS_CHANGE, freedom),

@@ -22,13 +22,13 @@ _MONTHLY_SEASONS = {1: 12, 3: 4}
 @dataclass(frozen=True)
 class Timeline:
     # Every step's time, from the first that has a row to the last.
-    times: "pd.Index[Any]"
+    times: pd.Index[Any]
     season: int | None
     # From one time to the next, where they are not whole numbers.
     stride: Any = None
 
     @classmethod
-    def of(cls, index: "pd.Index[Any]") -> tuple[Self, NDArray[np.int64]]:
+    def of(cls, index: pd.Index[Any]) -> tuple[Self, NDArray[np.int64]]:
         """With each of the index's places on it. Its times are distinct, and sorted."""
         if not isinstance(index, pd.DatetimeIndex):
             ticks = index.to_numpy(np.int64)
@@ -95,7 +95,7 @@ class Timeline:
         try:
             moment = float(time) if self.stride is None else self._span(time)[inclusive]
             return int(times.searchsorted(moment, "right" if inclusive else "left"))
-        except (TypeError, ValueError, AttributeError):
+        except TypeError, ValueError, AttributeError:
             raise InputError(
                 f"{name}={time!r} is not a time like the index's {times[0]}."
             ) from None

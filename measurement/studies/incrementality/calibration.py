@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from math import sqrt
@@ -41,7 +42,7 @@ class _Log:
     share: float
 
     @classmethod
-    def of(cls, bench: Bench, study: Study, *, new_holdout: bool = False) -> "_Log":
+    def of(cls, bench: Bench, study: Study, *, new_holdout: bool = False) -> _Log:
         marts = Marts(study, bench.warehouse, "is_valid" if new_holdout else "is_used")
         counts = sum(marts.bid_counts().values(), Counter[str]())
         if not counts["impressions"]:
@@ -119,7 +120,7 @@ def forecast(bench: Bench) -> Tables:
     days = bench.request.days_for(spec.start, spec.end)
     end = bench.as_of - timedelta(spec.window_days)
     end = min(end, spec.end) if spec.end and spec.start <= end else end
-    past = spec.model_copy(update={"start": end - timedelta(days - 1), "end": end})
+    past = replace(spec, start=end - timedelta(days - 1), end=end)
     log = _Log.of(bench, bench.build(past, bench.config.sources), new_holdout=True)
     is_bid = log.column("slot") == OPPORTUNITY
     seen = int(np.ptp(log.column("time_us")[is_bid]) // (24 * HOUR)) + 1

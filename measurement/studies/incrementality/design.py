@@ -75,7 +75,7 @@ class Design:
 
     @property
     def scales(self) -> Floats:
-        return np.array(self.kernel_hours) * HOUR
+        return np.array([hours * HOUR for hours in self.kernel_hours], float)
 
     @property
     def windows(self) -> list[int]:

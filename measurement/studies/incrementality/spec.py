@@ -60,12 +60,12 @@ class Spec(EventsSpec, Campaign):
         usual = 24 if self.randomised_by == "bid" else 0
         return usual if self.repeat_hours is None else self.repeat_hours
 
-    def all_events(self, config: "Config") -> list[str]:
+    def all_events(self, config: Config) -> list[str]:
         """An event's place here is its slot in the marts."""
         signal = [self.retargeting.event] if self.retargeting else []
         return list(dict.fromkeys(self.events(config) + signal))
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         topics = {"bids": {self.campaign_id or name}, "events": set(self.all_events(config))}
         return Needs(topics, {"bids": set(self.attributes)})
 
@@ -76,7 +76,7 @@ class Spec(EventsSpec, Campaign):
     def is_over(self, as_of: date) -> bool:
         return as_of >= self.last_day
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         yield from super().problems(config)
         for name in self.metrics:
             if name in config.metrics and config.metrics[name].aggregate == "any":

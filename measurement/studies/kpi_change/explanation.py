@@ -29,7 +29,7 @@ from measurement.studies.kpi_change.spec import Spec
 METHOD, WEIGHTS = "reweighted", "weights"
 _DAYS_FOR_A_BACKTEST = 8
 # Sums over some days' rows, by a function of each batch.
-Read = Callable[[list[date], Callable[[pa.Table], Any]], Any]
+type Read = Callable[[list[date], Callable[[pa.Table], Any]], Any]
 
 diagnostic = partial(Diagnostic, suite="kpi_change")
 
@@ -133,13 +133,13 @@ class Explanation:
         left, middle = (known[:, 1] - known[:, 4]) / known[:, 0], len(days) // 2
         halves = [(left[:middle], days[:middle]), (left[middle:], days[middle:])]
         spreads = day_to_day(halves, len(days) % 14 == 0, (middle, len(days) - middle))
-        error = np.sqrt(sum(variance for variance, _ in spreads))
+        error = float(np.sqrt(sum(variance for variance, _ in spreads)))
         gap, split = float(left[middle:].mean() - left[:middle].mean()), self.split
         # A drift matters once it is a fair part of what is said to be unexplained.
         harmless = 0.1 * abs(
             (split.analysis.levels - split.reference.levels) @ split.choose(UNEXPLAINED)
         )
-        excess = max(abs(gap) - harmless - 1e-6 * abs(split.reference.levels.sum()), 0)
+        excess = max(float(abs(gap) - harmless - 1e-6 * abs(split.reference.levels.sum())), 0)
         yield diagnostic(
             check="backtest",
             observed=Looks().p_value(

@@ -27,7 +27,7 @@ from measurement.studies.kpi_change.spec import Spec
 from measurement.warehouse.base import Warehouse
 
 # By source and day: rows, those with a negative volume, and the others' volume.
-Counts = list[tuple[int, int, int, int, float]]
+type Counts = list[tuple[int, int, int, int, float]]
 
 
 def spec_of(study: Study) -> Spec:

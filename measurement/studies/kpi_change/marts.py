@@ -34,7 +34,7 @@ class Traffic:
     numeric: set[str]
 
     @classmethod
-    def of(cls, study: Study, warehouse: Warehouse) -> "Traffic":
+    def of(cls, study: Study, warehouse: Warehouse) -> Traffic:
         features = study.config.needs(study.name).attributes("traffic")
         numeric = {name for name in features if study.is_numeric("traffic", name)}
         return cls(study.settings(Spec), study.as_of, warehouse, numeric)

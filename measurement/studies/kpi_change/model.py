@@ -28,7 +28,7 @@ class Rates:
     sums: Half
     days: int
     # The same days with the analysis period's supply mix, at which later features take effect.
-    reweighted: "Rates | None" = None
+    reweighted: Rates | None = None
 
     @cached_property
     def volume(self) -> float:

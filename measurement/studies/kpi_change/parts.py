@@ -49,7 +49,7 @@ class Span:
     days: list[date]
 
     @classmethod
-    def of(cls, layout: Layout, sums: Days, days: list[date]) -> "Span":
+    def of(cls, layout: Layout, sums: Days, days: list[date]) -> Span:
         present = np.flatnonzero(sums.known[:, 0] > 0)
         arrays = sums.totals, sums.known, sums.novelty
         levels = _levels(layout, *(each.sum(0) for each in arrays))

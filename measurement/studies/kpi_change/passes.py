@@ -16,7 +16,7 @@ from measurement.stats.moments import Floats, Sums
 from measurement.stats.streams import add_products
 from measurement.studies.kpi_change.levels import Feature
 
-Codes = NDArray[np.int32]
+type Codes = NDArray[np.int32]
 _MOST_CELLS, _MOST_DENSE, _LEAST_WEIGHT = 20_000, 200_000, 0.01
 
 

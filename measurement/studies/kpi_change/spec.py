@@ -68,7 +68,7 @@ class Spec(StudySpec):
         )
         return reference, analysis
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         return Needs({"traffic": {ALL}}, {"traffic": {*self.supply, *self.demand, *self.system}})
 
     def period(self, role: str, as_of: date) -> Period:

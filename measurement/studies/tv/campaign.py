@@ -99,7 +99,7 @@ def _share_gone(study: Study, warehouse: Warehouse) -> float:
     return float(silent / regular) if is_plain and silent < regular else 0.0
 
 
-def _segments(airings: pd.DataFrame, dimension: str) -> "pd.Series[Any]":
+def _segments(airings: pd.DataFrame, dimension: str) -> pd.Series[Any]:
     """The costliest values keep their names. A dimension with only one has no segments."""
     labels = airings[dimension].fillna(NONE).astype(str)
     costs = airings["cost"][airings["is_matched"]].groupby(labels).sum().round(6)

@@ -42,7 +42,7 @@ def viewing_percentiles(
         for method, own in controls.items()
     )
     gap = float(np.abs(exposed / controls[HEADLINE] - 1)[4:-4].mean())
-    smaller = min(effective_size(comparison.weights[HEADLINE]), is_exposed.sum())
+    smaller = min(effective_size(comparison.weights[HEADLINE]), int(is_exposed.sum()))
     check = diagnostic(
         check="viewing_percentiles",
         observed=gap,

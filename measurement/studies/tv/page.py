@@ -13,6 +13,7 @@ from measurement.report.charts import (
     rule,
 )
 from measurement.report.published import Published, campaign_finding
+from measurement.results.rows import Row
 from measurement.studies.common.findings import ALL
 
 _WEIGHTING = {"naive": "before weighting", "ipw": "ipw", "calibrated": "calibrated"}
@@ -30,7 +31,7 @@ def charts(results: Published) -> Iterator[Chart]:
     caption = "Hours viewed by the exposed over those of the controls. Good weights keep it at 1."
     axes = amount("percentile", "Percentile of viewing"), amount("value", "Ratio", zero=False)
     yield lines("Viewing percentile ratio", caption, ratios, *axes, rule("y", 1))
-    balance = [
+    balance: list[Row] = [
         row | {"group": _WEIGHTING[row["method"]]}
         for row in results.rows("tv_balance", "method, covariate")
     ]

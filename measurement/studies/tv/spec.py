@@ -58,7 +58,7 @@ class Spec(EventsSpec, Campaign):
     def last_day(self) -> date:
         return self.end + timedelta(self.window_days)
 
-    def needs(self, name: str, config: "Config") -> Needs:
+    def needs(self, name: str, config: Config) -> Needs:
         topics = {
             "tv_spots": {self.campaign_id or name},
             "tv_viewing": {ALL},
@@ -78,7 +78,7 @@ class Spec(EventsSpec, Campaign):
     def is_over(self, as_of: date) -> bool:
         return as_of >= self.last_day
 
-    def problems(self, config: "Config") -> Iterator[tuple[str, str]]:
+    def problems(self, config: Config) -> Iterator[tuple[str, str]]:
         yield from super().problems(config)
         units = [name for name, source in config.sources.items() if source.role == "units"]
         if self.panel and self.panel not in units:
