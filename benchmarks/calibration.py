@@ -117,8 +117,8 @@ def one_readout(world, scope, seed):
     ]
 
 
-def true_effects(world):
-    draws = [draw(world, 400_000, np.random.default_rng([1, k])).truth() for k in range(10)]
+def true_effects(world, count=10):
+    draws = [draw(world, 400_000, np.random.default_rng([1, k])).truth() for k in range(count)]
     return pd.DataFrame(draws).mean()
 
 

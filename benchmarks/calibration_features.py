@@ -8,7 +8,7 @@ import sys
 from replication import replicate, summarise
 
 # isort: split
-from experiment_worlds import WORLDS, at_the_margin, many_comparisons
+from helpers.experiment_worlds import WORLDS, at_the_margin, many_comparisons
 
 OTHERS = {
     "5 arms, 20 metrics, bonferroni": many_comparisons,

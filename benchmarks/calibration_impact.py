@@ -12,8 +12,7 @@ import pandas as pd
 from replication import replicate, summarise
 
 # isort: split
-import scenarios
-
+from helpers import scenarios
 from measurement import causal_impact, synthetic_control
 
 PAGE_VIEWS = Path(__file__).parents[2] / "shared/reference/wikipedia_views.csv"

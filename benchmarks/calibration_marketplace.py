@@ -9,9 +9,8 @@ import numpy as np
 from replication import replicate, summarise
 
 # isort: split
-import advertisers_by_hand
-from auctions_by_hand import START, truth, tune
-
+from helpers import advertisers_by_hand
+from helpers.auctions_by_hand import START, truth, tune
 from measurement.studies.advertiser_experiment.simulator import DISCOUNT, World
 from measurement.studies.auction_tuning import simulator
 

@@ -11,8 +11,8 @@ import numpy as np
 from replication import replicate
 
 # isort: split
-import planned_shop
-from support import Shop
+from helpers import planned_shop
+from helpers.shop import Shop
 
 # How much more often the treated buy, and their share.
 SETTINGS = {"5%, even": (0.05, 0.5), "8%, even": (0.08, 0.5), "12%, one in ten": (0.12, 0.1)}

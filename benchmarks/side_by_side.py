@@ -2,8 +2,8 @@
 
 python benchmarks/side_by_side.py [WORK...]    # the modules of frames/
 
-Each side runs in a process of its own. uv installs the peer in an environment of its own, which
-needs Python 3.12 or later; if uv does not find one, set PEER_PYTHON to its path.
+Each side runs in a process of its own. uv installs the peer in an environment of its own, on
+this Python. bsts-causalimpact has no build for it, so for `impact` set PEER_PYTHON to Python 3.12.
 """
 
 import json
@@ -43,7 +43,7 @@ def compare(work, size):
     from timing import ENVIRONMENT
 
     peer = [os.environ.get("UV", "uv"), "run", "--quiet", "--no-project", "--isolated"]
-    peer += ["--no-python-downloads", "--python", os.environ.get("PEER_PYTHON", ">=3.12")]
+    peer += ["--no-python-downloads", "--python", os.environ.get("PEER_PYTHON", sys.executable)]
     peer += [f"--with={package}" for package in import_module(f"frames.{work}").PEER]
     arguments, best = [__file__, "--time", work, str(size), str(secrets.randbits(32))], {}
     for side, python in {"ours": [sys.executable], "theirs": [*peer, "python"]}.items():

@@ -1,15 +1,21 @@
 import os
 import shutil
 import time
+from functools import cache
 from importlib.util import find_spec
+from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
 from hypothesis import settings
-from servers import Mailbox, PostgresServer, Webhook
-from support import Shop, require
+from threadpoolctl import threadpool_limits
 
+from helpers import feeds
+from helpers.marks import require, slow
+from helpers.servers import Mailbox, PostgresServer, Webhook
+from helpers.shop import Shop
 from measurement.warehouse import open_warehouse
+from measurement.warehouse.duckdb import DuckDB
 
 # Every test runs far from UTC, where anything that leans on the machine's clock shows.
 os.environ["TZ"] = "America/Los_Angeles"
@@ -19,6 +25,34 @@ time.tzset()
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+_SERVERS = ("postgres", "spark")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        asked = [*item.fixturenames, *(each for each in parameters if isinstance(each, str))]
+        if any(name in _SERVERS for name in asked):
+            item.add_marker(slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """Each core has a process of tests already."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_column_comments():
+    """They take a tenth of a small run. Commands in processes of their own still write them."""
+
+    def create_view(warehouse, relation, select, comments):
+        warehouse.execute(f"create or replace view {relation} as {select}")
+
+    with patch.object(DuckDB, "create_view", create_view):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +96,25 @@ def new_shop(request, tmp_path_factory):
 @pytest.fixture
 def shop(new_shop):
     return new_shop()
+
+
+@pytest.fixture(scope="session")
+def stock_run(new_shop):
+    """`feeds.stock` after a run. On DuckDB each day is run once, and then copied."""
+
+    def run(as_of, engine, **study):
+        shop = feeds.stock(new_shop(engine), **study)
+        shop.run(as_of)
+        return shop
+
+    first = cache(run)
+
+    def make(as_of, engine="duckdb", **study):
+        if engine != "duckdb":
+            return run(as_of, engine, **study)
+        return new_shop().copy(first(as_of, engine, **study))
+
+    return make
 
 
 @pytest.fixture

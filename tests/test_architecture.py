@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT
 
+from helpers import ROOT
 from measurement.assets import EXPECTATIONS
 from measurement.checks.suites import judge_directly, load_suite
 from measurement.checks.validation import judge

@@ -2,16 +2,15 @@
 
 import re
 import shlex
-import subprocess
 from importlib import import_module
 
-import feeds
 import jsonschema
 import pytest
-import table_reference
 import yaml
-from support import MEASURE, ROOT, SERVERS
 
+from helpers import ROOT, table_reference
+from helpers.marks import SERVERS
+from helpers.shop import measure
 from measurement.checks.suites import load_suite
 from measurement.config.loading import load_project
 from measurement.config.metrics import Metric
@@ -60,9 +59,8 @@ def test_the_configuration_example(tmp_path, kind):
 
 
 @pytest.mark.parametrize("engine", SERVERS)
-def test_the_queries(new_shop, engine):
-    shop = feeds.stock(new_shop(engine))
-    shop.run("2026-03-15")
+def test_the_queries(stock_run, engine):
+    shop = stock_run("2026-03-14", engine)
     with open_warehouse(shop.project) as warehouse:
         for sql in examples("results", "sql"):
             assert warehouse.read_only(sql.replace("results.", f"{warehouse.results}.")).rows
@@ -77,7 +75,8 @@ def test_the_tutorial(shop, monkeypatch):
     exec(examples("tutorial", "python")[0], {})
     printed = ""
     for line in "".join(examples("tutorial", "sh")).splitlines():
-        done = subprocess.run([*MEASURE, *shlex.split(line)[1:]], capture_output=True, text=True)
+        with shop.sharing_the_parse():
+            done = measure(shop.folder, *shlex.split(line)[1:])
         assert done.returncode == 0, done.stderr
         printed += done.stdout
         if "init" in line:

@@ -4,12 +4,12 @@ import re
 from contextlib import chdir
 
 import duckdb
-import feeds
 import pandas as pd
 import pytest
 import yaml
-from support import ROOT, one
 
+from helpers import ROOT, feeds
+from helpers.rows import one
 from measurement import readout
 
 PAGE = (ROOT / "docs" / "recipes.md").read_text()

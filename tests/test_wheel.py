@@ -1,38 +1,58 @@
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
-from browser import assert_sound, visit
-from support import ROOT, require
+import pandas as pd
+import pytest
 
+from helpers import ROOT
+from helpers.browser import assert_sound, visit
+from helpers.marks import require, slow, together
+from helpers.public_data import assert_expected, shared
 from measurement.studies import KINDS
 
+pytestmark = [slow, together("wheel")]
 
-def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
-    uv = os.environ.get("UV") or shutil.which("uv")
-    require(uv, "uv")
-    subprocess.run(
-        [uv, "build", "--wheel", "--out-dir", tmp_path], cwd=ROOT, check=True, capture_output=True
-    )
-    (wheel,) = tmp_path.glob("*.whl")
-    zipfile.ZipFile(wheel).extractall(tmp_path / "installed")
-    assert {each.name.split("-")[0] for each in (tmp_path / "installed").iterdir()} == {
-        "measurement",
-        "causal_measurement",
-    }
-    script = "import measurement.cli as cli; assert 'installed' in cli.__file__; cli.main()"
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
-    done = subprocess.run(
-        [sys.executable, "-c", script, "demo"],
-        cwd=tmp_path,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+
+@pytest.fixture(scope="module")
+def measure(tmp_path_factory):
+    """Runs the command, from a wheel that is installed with no lock file and no overrides."""
+    require(uv := os.environ.get("UV") or shutil.which("uv"), "uv")
+    folder = tmp_path_factory.mktemp("installed")
+    call = partial(subprocess.run, cwd=folder, check=True)
+    call([uv, "build", "--wheel", "--out-dir", folder, ROOT])
+    (wheel,) = folder.glob("*.whl")
+    packed = {re.split("[-/]", name)[0] for name in zipfile.ZipFile(wheel).namelist()}
+    assert packed == {"measurement", "causal_measurement"}
+    call([uv, "venv", "--python", sys.executable, "venv"])
+    call([uv, "pip", "install", "--python", "venv", wheel])
+
+    def run(cwd, *arguments):
+        command = [folder / "venv/bin/measure", *arguments]
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["dilution", "hillstrom", "untidy_shop"])
+def test_an_example_runs_unchanged(measure, tmp_path, name):
+    for file in shared(f"examples/{name}").iterdir():
+        shutil.copyfile(file, tmp_path / file.name)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    measure(tmp_path, "run", *(["--as-of", expected["as_of"]] if "as_of" in expected else []))
+    printed = measure(tmp_path, "query", "--format", "json", "select * from results.estimates")
+    assert_expected(pd.DataFrame(json.loads(printed.stdout)), expected)
+
+
+def test_the_demo_runs_outside_the_checkout(measure, tmp_path):
+    done = measure(tmp_path, "demo")
     assert "truth" in done.stdout
     assert "diluted_vr" in done.stdout
     assert "The study broken_split needs attention" in done.stdout

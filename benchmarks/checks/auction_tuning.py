@@ -7,9 +7,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from auctions_by_hand import START, tune
 
 from checks.table import Fault, outcome
+from helpers.auctions_by_hand import START, tune
 from measurement import off_policy
 from measurement.studies.auction_tuning import simulator
 from measurement.studies.auction_tuning.simulator import CENTRE, Candidates

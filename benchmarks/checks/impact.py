@@ -5,9 +5,9 @@
 from functools import partial
 
 import numpy as np
-import scenarios
 
 from checks.table import Fault, outcome
+from helpers import scenarios
 from measurement import causal_impact
 
 SHARE, BEFORE, EFFECT = 1, 365, 2

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
-import bids_by_hand
 import numpy as np
 
 from checks.table import Fault, gated, outcome
+from helpers import bids_by_hand
 from measurement.stats.intervals import Looks
 from measurement.studies.common.findings import Estimate
 from measurement.studies.incrementality import attribution, methods

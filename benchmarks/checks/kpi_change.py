@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-import traffic_by_hand
 
 from checks.table import Fault, gated, outcome
+from helpers import traffic_by_hand
 from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.simulator import World, draw, truth
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import tv_by_hand
 
 from checks.table import Fault, gated, outcome
+from helpers import tv_by_hand
 from measurement.stats.intervals import Looks
 from measurement.studies.tv.comparison import compare
 from measurement.studies.tv.descriptions import viewing_percentiles

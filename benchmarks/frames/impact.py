@@ -5,7 +5,7 @@ draws. The sizes are the days before the start; there are 28 after, 10 controls 
 import replication  # noqa: F401  # Puts the scenarios on the path.
 
 # isort: split
-import scenarios
+from helpers import scenarios
 
 PEER = ["bsts-causalimpact"]
 SIZES = (112, 365, 3650)

@@ -5,7 +5,7 @@ import numpy as np
 import replication  # noqa: F401  # Puts the scenarios on the path.
 
 # isort: split
-import scenarios
+from helpers import scenarios
 
 PEER = ["pysyncon"]
 SIZES = (5, 20, 200)

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pyarrow as pa
 import pytest
-from feeds import stock
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ENGINES
 
+from helpers.feeds import stock
+from helpers.marks import ENGINES
 from measurement.warehouse import open_warehouse
 from measurement.warehouse.by_unit import whole_units
 

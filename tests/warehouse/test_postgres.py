@@ -6,12 +6,12 @@ import sys
 import threading
 from importlib.util import find_spec
 
-import feeds
 import pyarrow as pa
 import pytest
-from servers import PASSWORD, PostgresServer
-from support import MEASURE, require
 
+from helpers import MEASURE, feeds
+from helpers.marks import require, slow
+from helpers.servers import PASSWORD, PostgresServer
 from measurement.warehouse import open_warehouse
 
 
@@ -63,6 +63,7 @@ def assert_one_clear_message(done, status, message):
     assert "s3cret" not in done.stderr + done.stdout
 
 
+@slow
 def test_analysts_keep_their_views_and_never_see_half_a_run(shop, server):
     assert shop.run("2026-03-08") == 0
     analyst, seen, finished = server.connect(user="analyst"), set(), threading.Event()
@@ -87,19 +88,20 @@ def test_analysts_keep_their_views_and_never_see_half_a_run(shop, server):
     assert "s3cret" not in shop.read("runs").to_csv()
     stored = [file for file in (shop.folder / ".measure").rglob("*") if file.is_file()]
     assert not [file for file in stored if b"s3cret" in file.read_bytes()]
-    assert "read-only" in shop.command("query", "delete from results_store.runs").stderr
+    assert "read-only" in shop.process("query", "delete from results_store.runs").stderr
 
 
+@slow
 def test_each_fault_gives_one_message_and_leaves_the_results_whole(shop, server):
     shop.run("2026-03-08")
     before, url, admin = shop.read("estimates"), shop.settings["warehouse"]["url"], server.connect()
 
     shop.settings["warehouse"]["url"] = server.url("measure", "s3cret but wrong")
-    assert_one_clear_message(shop.command("run"), 1, "password authentication failed")
+    assert_one_clear_message(shop.process("run"), 1, "password authentication failed")
     shop.settings["warehouse"]["url"] = url
 
     admin.execute("revoke select on product.orders from measure")
-    assert_one_clear_message(shop.command("run"), 2, "permission denied for table orders")
+    assert_one_clear_message(shop.process("run"), 2, "permission denied for table orders")
     admin.execute("grant select on product.orders to measure")
 
     with subprocess.Popen(
@@ -111,7 +113,7 @@ def test_each_fault_gives_one_message_and_leaves_the_results_whole(shop, server)
     assert_one_clear_message(
         subprocess.CompletedProcess([], running.returncode, "", rest), 1, "server"
     )
-    assert_one_clear_message(shop.command("run"), 1, "that the server is up")
+    assert_one_clear_message(shop.process("run"), 1, "that the server is up")
 
     server.start()
     assert shop.read("estimates").equals(before)
@@ -121,18 +123,12 @@ def test_each_fault_gives_one_message_and_leaves_the_results_whole(shop, server)
 @pytest.mark.parametrize(
     ("extra", "module", "warehouse"),
     [
-        ("postgres", "psycopg2", {"url": "postgresql://127.0.0.1/x"}),
-        ("spark", "pyspark", {"spark": "local"}),
+        ("[postgres]", "psycopg2", {"url": "postgresql://127.0.0.1/x"}),
+        ("[spark]", "pyspark", {"spark": "local"}),
     ],
 )
-def test_a_missing_extra_is_named(new_shop, extra, module, warehouse):
+def test_a_missing_extra_is_named(new_shop, monkeypatch, extra, module, warehouse):
     shop = feeds.stock(new_shop())
     shop.settings["warehouse"] = warehouse
-    shop.save()
-    without = (
-        f"import sys; sys.modules['{module}'] = None; from measurement.cli import main; main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", without, "run"], cwd=shop.folder, capture_output=True, text=True
-    )
-    assert_one_clear_message(done, 2, f"causal-measurement[{extra}]")
+    monkeypatch.setitem(sys.modules, module, None)
+    assert_one_clear_message(shop.command("run"), 2, f"causal-measurement{extra}")

@@ -2,20 +2,20 @@ import json
 import subprocess
 from contextlib import suppress
 
-import feeds
 import psutil
 import pytest
-from support import MEASURE, on_spark
 
+from helpers import MEASURE, feeds
+from helpers.marks import on_spark, slow
 from measurement.errors import WarehouseError
 from measurement.warehouse import open_warehouse
 
-pytestmark = on_spark
+pytestmark = [slow, on_spark]
 
 
 def test_results_outlive_the_process_and_the_loss_of_the_cluster(shop, spark):
     feeds.stock(shop).settings["warehouse"] = {"spark": "local-cluster[2,1,1024]"}
-    done = shop.command("run", "--as-of", "2026-03-15")
+    done = shop.process("run", "--as-of", "2026-03-15")
     assert done.returncode == 0, done.stderr
     assert "Exception" not in done.stderr
 
@@ -33,7 +33,7 @@ def test_results_outlive_the_process_and_the_loss_of_the_cluster(shop, spark):
     assert "Spark is not running" in rest
     assert "Traceback" not in rest
 
-    asked = shop.command("query", "--format", "json", "select status from results.estimates")
+    asked = shop.process("query", "--format", "json", "select status from results.estimates")
     assert json.loads(asked.stdout) == [{"status": "ok"}] * 4
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import ENGINES, one
 
+from helpers.marks import ENGINES
+from helpers.rows import one
 from measurement.warehouse import open_warehouse
 
 ZONE = "America/New_York"
