@@ -29,3 +29,8 @@ expectations:
     kwargs:
       {column_A: limit, column_B: missing_costs, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: missing_costs}
+
+  - description: At most 1% of the rows share their opportunity id with a different bid.
+    type: expect_column_values_to_be_between
+    kwargs: {column: ids_name_opportunities, max_value: 0.01}
+    meta: {check: ids_name_opportunities}

@@ -41,3 +41,8 @@ expectations:
     kwargs:
       {column_A: limit, column_B: covers_period, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: covers_period}
+
+  - description: At most a quarter of the rows give way to a different row with the same event id.
+    type: expect_column_values_to_be_between
+    kwargs: {column: ids_name_events, max_value: 0.25}
+    meta: {check: ids_name_events}

@@ -38,3 +38,8 @@ expectations:
     type: expect_column_values_to_be_between
     kwargs: {column: targets_withheld, max_value: 0.2}
     meta: {check: targets_withheld}
+
+  - description: At least five values of the history differ from its commonest one.
+    type: expect_column_values_to_be_between
+    kwargs: {column: history_varies, min_value: 5}
+    meta: {check: history_varies}

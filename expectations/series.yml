@@ -22,3 +22,8 @@ expectations:
     type: expect_column_values_to_be_between
     kwargs: {column: conflicting_values, max_value: 0}
     meta: {check: conflicting_values}
+
+  - description: No spend row has an exact twin, unless the targets were loaded twice as well.
+    type: expect_column_values_to_be_between
+    kwargs: {column: spend_is_clear, max_value: 0}
+    meta: {check: spend_is_clear}

@@ -4,6 +4,7 @@ import traceback
 
 from measurement.config.project import Project
 from measurement.errors import MeasurementError
+from measurement.privacy import private
 
 
 def describe(error: Exception, project: Project) -> str:
@@ -14,5 +15,7 @@ def describe(error: Exception, project: Project) -> str:
         return f"{error}. Check the disk's free space and the folder's permissions."
     log = project.work_folder / "errors.log"
     with log.open("a", encoding="utf-8") as file:
-        traceback.print_exception(error, file=file)
-    return f"Unexpected {type(error).__name__}: {error}. The details are in {log}."
+        # The error's own words may quote a cell.
+        print(*traceback.format_tb(error.__traceback__), type(error).__name__, sep="", file=file)
+    opening, rest = f"Unexpected {type(error).__name__}", f"The stack is in {log}."
+    return private(f"{opening}. {rest}", f"{opening}: {error}. {rest}")

@@ -4,6 +4,11 @@
 {% macro default__type_double() %}double{% endmacro %}
 {% macro postgres__type_double() %}double precision{% endmacro %}
 
+{# PostgreSQL will not join columns that have two different collations. #}
+{% macro usual_collation() -%}
+    {{ ' collate "default"' if target.type == 'postgres' }}
+{%- endmacro %}
+
 {# Microseconds since 1970 of an instant, or of a wall-clock time read as if it were in UTC. #}
 {% macro micros(value, is_instant) -%}
     {{ adapter.dispatch('micros', 'measurement')(value, is_instant) }}

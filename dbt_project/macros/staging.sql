@@ -41,7 +41,7 @@
 {% endmacro %}
 
 {# A role's own columns and attributes, and whether a row lacks one of its keys. #}
-{% macro stage_role(plan, name) %}
+{% macro stage_role(plan, name, more={}) %}
     {% do ref('identities') %}
     {% if execute %}
     {% set role = plan.roles[name] %}
@@ -50,7 +50,7 @@
         {% for key in role.key_fields -%}
         {{ key }}{{ '_us' if role.fields[key] == 'time' }} is null {{ 'or' if not loop.last }}
         {% endfor %} as lacks_key
-    from ({{ stage(plan, name, dict(role.fields, **role.attributes)) }}) as staged
+    from ({{ stage(plan, name, dict(dict(role.fields, **role.attributes), **more)) }}) as staged
     {% endif %}
 {% endmacro %}
 
@@ -66,7 +66,7 @@
     {%- elif column.storage == 'integer' -%}
         cast({{ column.sql }} as {{ text }})
     {%- else -%}
-        nullif(cast({{ column.sql }} as {{ text }}), '')
+        nullif(cast({{ column.sql }} as {{ text }}){{ usual_collation() }}, '')
     {%- endif -%}
 {%- endmacro %}
 

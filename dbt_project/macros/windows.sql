@@ -1,3 +1,16 @@
+{# Whether a readout counts one of `units`, the exposures. A roll-out closes every window. #}
+{% macro is_counted() -%}
+    units.excluded_because is null
+    and (units.assigned_at_us <= studies.closed_by_us or units.rolled_out_at_us is not null)
+{%- endmacro %}
+
+{% macro window_end() -%}
+    least(
+        coalesce(units.assigned_at_us + studies.window_us, studies.stop_us),
+        coalesce(units.rolled_out_at_us, 4611686018427387904)
+    )
+{%- endmacro %}
+
 {# The units whose cohorts this mart has yet to build, each with its study's settings. #}
 {% macro units_to_build(condition) %}
     select
@@ -5,13 +18,13 @@
         missing.version,
         units.unit_id,
         units.assigned_at_us,
-        coalesce(units.assigned_at_us + studies.window_us, studies.stop_us) as until_us
+        {{ window_end() }} as until_us
     from {{ ref('exposures') }} as units
     inner join ({{ missing_from_this(ref('cohorts')) }}) as missing
         on missing.study_key = units.study_key and missing.cohort_day = units.cohort_day
     inner join {{ source('config', 'config_experiments') }} as studies
         on studies.study_key = units.study_key
-    where units.assigned_at_us <= studies.closed_by_us and {{ condition }}
+    where {{ is_counted() }} and {{ condition }}
 {% endmacro %}
 
 {#

@@ -11,22 +11,36 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from measurement.config.project import key_of
+from measurement.config.roles import ROLES
 from measurement.config.sources import Source
 from measurement.errors import InputError, WarehouseError
+from measurement.privacy import private
 from measurement.sources import spellings
-from measurement.sources.columns import Wanted, match_columns, wanted_columns
+from measurement.sources.columns import (
+    OTHER_CELLS,
+    Wanted,
+    match_columns,
+    other_places,
+    wanted_columns,
+)
 from measurement.sources.conversion import is_parquet
 from measurement.sources.files import converted, find_files
 from measurement.sources.grain import Midnight, midnights
 from measurement.warehouse.base import NUMERIC, Storage, Warehouse
 
 _TIMES = ("date", "local", "instant")
+_DATE = (
+    "([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    "|[0-9]{2}([02468][048]|[13579][26])-02-29)"
+)
 # A table's text must be in a form that every engine reads alike.
 _TEXT_FORMS = {
     "number": r"^([-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?)?$",
-    "time": r"^([0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]([ T][0-2][0-9]:[0-5][0-9]"
+    "time": f"^({_DATE}([ T]([01][0-9]|2[0-3]):[0-5][0-9]"
     r"(:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9][0-9](:[0-9][0-9])?)?)?)?)?$",
 }
+# A broadcast day's clock runs past midnight.
+_BROADCAST_FORMS = _TEXT_FORMS | {"time": _TEXT_FORMS["time"].replace("2[0-3]", "2[0-9]")}
 _CLOCK = r"^[0-3]?[0-9]:[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?( ?[AaPp][Mm])?$"
 
 
@@ -60,19 +74,26 @@ def bind_sources(warehouse: Warehouse, names: Iterable[str], *, afresh: bool = F
     config = warehouse.project.config
     attributes, bindings = cache(config.attributes), Bindings()
     for name in names:
-        source = config.sources[name]
-        wanted = wanted_columns(source, attributes(source.role))
         try:
-            if source.table:
-                binding = _bind_table(warehouse, source, wanted)
-            else:
-                binding = _bind_files(warehouse, name, wanted, afresh=afresh)
-            if clock := binding.columns.get("aired_time"):
-                _require_clock(warehouse, binding.relation, clock)
-            bindings.found[name] = _with_grain(warehouse, source, binding, wanted)
+            own = attributes(config.sources[name].role)
+            bindings.found[name] = bind_source(warehouse, name, own, afresh=afresh)
         except InputError as error:
             bindings.faults[name] = f"sources.{name}: {error}"
     return bindings
+
+
+def bind_source(
+    warehouse: Warehouse, name: str, attributes: Iterable[str], *, afresh: bool = False
+) -> Binding:
+    source = warehouse.project.config.sources[name]
+    wanted = wanted_columns(source, attributes)
+    if source.table:
+        binding = _bind_table(warehouse, source, wanted)
+    else:
+        binding = _bind_files(warehouse, name, wanted, afresh=afresh)
+    if clock := binding.columns.get("aired_time"):
+        _require_clock(warehouse, binding.relation, clock)
+    return _with_grain(warehouse, source, binding, wanted)
 
 
 def _bind(
@@ -81,12 +102,17 @@ def _bind(
     types: dict[str, Storage],
     wanted: Sequence[Wanted],
     where: str,
+    role: str,
 ) -> Binding:
     headers = list(types)
+    matched = match_columns(wanted, headers, where)
     columns = {
         each.field: Column(warehouse.quote(headers[place]), types[headers[place]])
-        for each, place in match_columns(wanted, headers, where).items()
+        for each, place in matched.items()
     }
+    if others := other_places(role, matched, headers):
+        cells = (f"cast({warehouse.quote(headers[place])} as {warehouse.text})" for place in others)
+        columns[OTHER_CELLS] = Column(f"concat_ws('|', {', '.join(cells)})", "text")
     return Binding(relation, columns, headers)
 
 
@@ -103,10 +129,13 @@ def _bind_table(warehouse: Warehouse, source: Source, wanted: Sequence[Wanted]) 
         # If the warehouse still answers, the fault is this table's alone.
         warehouse.execute("select 1")
         raise InputError(f"{where} cannot be read. {error}") from None
-    binding = _bind(warehouse, relation, warehouse.columns(relation) or {}, wanted, where)
+    binding = _bind(
+        warehouse, relation, warehouse.columns(relation) or {}, wanted, where, source.role
+    )
     for each in wanted:
         if (column := binding.columns.get(each.field)) and _needs_parsing(each, column):
-            _require_plain_cells(warehouse, relation, each, column, where)
+            forms = _BROADCAST_FORMS if ROLES[source.role].has_broadcast_days else _TEXT_FORMS
+            _require_plain_cells(warehouse, relation, each, column, where, forms[each.content])
     instants = any(column.storage == "instant" for column in binding.columns.values())
     if warehouse.name == "spark" and instants and source.timezone not in (None, "UTC"):
         raise InputError(
@@ -123,17 +152,18 @@ def _needs_parsing(wanted: Wanted, column: Column) -> bool:
 
 
 def _require_plain_cells(
-    warehouse: Warehouse, relation: str, wanted: Wanted, column: Column, where: str
+    warehouse: Warehouse, relation: str, wanted: Wanted, column: Column, where: str, form: str
 ) -> None:
     text = f"cast({column.sql} as {warehouse.text})"
-    misfit = f"not ({warehouse.matches(text, _TEXT_FORMS[wanted.content])})"
+    misfit = f"not ({warehouse.matches(text, form)})"
     if wanted.content == "time" and column.storage == "integer":
         # Anything smaller is more likely a date such as 20260301 than seconds since 1970.
         misfit = f"{column.sql} < 100000000"
     if found := warehouse.execute(f"select {text} from {relation} where {misfit} limit 1").rows:
         example = "2026-03-01 14:30:00" if wanted.content == "time" else "1234.5"
+        holds = f"{where}: the column {wanted.header!r} holds"
         raise InputError(
-            f"{where}: the column {wanted.header!r} holds {found[0][0][:60]!r}, which is not a "
+            f"{private(f'{holds} a value', f'{holds} {found[0][0][:60]!r},')} which is not a "
             f"{wanted.content} such as {example}. Correct it, or cast it in a view."
         )
 
@@ -142,17 +172,18 @@ def _require_clock(warehouse: Warehouse, relation: str, column: Column) -> None:
     text = f"cast({column.sql} as {warehouse.text})"
     misfits = f"from {relation} where {text} <> '' and not ({warehouse.matches(text, _CLOCK)})"
     if found := warehouse.execute(f"select {text} {misfits} limit 1").rows:
-        raise InputError(
-            f"aired_time holds {found[0][0][:60]!r}, which is not a time of day such as 21:30:00, "
-            "25:30 or 9:30 PM."
-        )
+        holds = private("aired_time holds a value", f"aired_time holds {found[0][0][:60]!r},")
+        raise InputError(f"{holds} which is not a time of day such as 21:30:00, 25:30 or 9:30 PM.")
 
 
 def _bind_files(
     warehouse: Warehouse, name: str, wanted: Sequence[Wanted], *, afresh: bool
 ) -> Binding:
     files, table = find_files(warehouse.project, name), f"file_{key_of(name):x}"
-    if warehouse.name == "duckdb" and (in_place := _bind_in_place(warehouse, table, files, wanted)):
+    role = warehouse.project.config.sources[name].role
+    if warehouse.name == "duckdb" and (
+        in_place := _bind_in_place(warehouse, table, files, wanted, role)
+    ):
         return in_place
     parts, headers = converted(warehouse.project, name, files, wanted, afresh=afresh)
     relation = warehouse.land(table, parts)
@@ -162,11 +193,12 @@ def _bind_files(
         for each in wanted
         if each.field in types
     }
+    columns[OTHER_CELLS] = Column(OTHER_CELLS, "text")
     return Binding(relation, columns, headers)
 
 
 def _bind_in_place(
-    warehouse: Warehouse, table: str, files: Sequence[Path], wanted: Sequence[Wanted]
+    warehouse: Warehouse, table: str, files: Sequence[Path], wanted: Sequence[Wanted], role: str
 ) -> Binding | None:
     """DuckDB reads Parquet files where they are, if they are alike and nothing needs parsing."""
     try:
@@ -175,7 +207,9 @@ def _bind_in_place(
     except OSError, pa.ArrowException:
         return None
     relation = warehouse.land(table, files)
-    binding = _bind(warehouse, relation, warehouse.columns(relation) or {}, wanted, files[0].name)
+    binding = _bind(
+        warehouse, relation, warehouse.columns(relation) or {}, wanted, files[0].name, role
+    )
     for each in wanted:
         if not (column := binding.columns.get(each.field)):
             continue

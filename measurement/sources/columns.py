@@ -1,13 +1,23 @@
 """Matches a role's columns to those that a file or table really has."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from measurement.config.project import key_of
 from measurement.config.roles import ROLES, Content, plain_name
 from measurement.config.sources import Source
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
+from measurement.privacy import suggest_from_data
+
+# The field that stands for a row's unread columns.
+OTHER_CELLS = "other_cells"
+# These differ between copies of one row: how it was delivered, and measures that get restated.
+_NOT_TELLING = re.compile(
+    r" (at|ts|dt|time|timestamp|tstamp|date|day|load\w*|ingest\w*|sync\w*|etl|dbt|batch|file\w*|"
+    r"export\w*|offset|partition|attempts?|retry|retries|row|index|unnamed|uuid|status|version|"
+    r"impressions|clicks|conversions|views|cost|spend) "
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,23 @@ def loosely(header: str) -> str:
     return re.sub(r"[\W_]", "", header.casefold()) or header
 
 
+def other_places(role: str, found: Mapping[Wanted, int], headers: Sequence[str]) -> list[int]:
+    """The unread columns that can tell apart two rows that otherwise look like copies."""
+    if role != "series" and not any(each.field == "event_id" for each in found):
+        return []
+    places = set(range(len(headers))) - set(found.values())
+    telling = (place for place in places if not _NOT_TELLING.search(words(headers[place])))
+    return sorted(
+        (n for n in telling if headers[n][:1] not in "_"), key=lambda n: loosely(headers[n])
+    )
+
+
+def words(header: str) -> str:
+    """In lower case, with a space around each."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
+    return re.sub(r"[\W_]+", " ", f" {spaced.casefold()} ")
+
+
 def match_columns(
     wanted: Sequence[Wanted], headers: Sequence[str], where: str
 ) -> dict[Wanted, int]:
@@ -59,8 +86,10 @@ def match_columns(
         if places:
             found[each] = places[0]
         elif each.required:
+            # In a file with no header, these are cells.
+            hint = suggest_from_data(each.header, headers)
             lacks.append(
-                f"{where} has no column {each.header!r}. {suggest(each.header, headers)} "
+                f"{where} has no column {each.header!r}. {hint} "
                 f"Name the right one with `columns: {{{each.name}: ...}}`."
             )
     if {"series", "value"} <= {each.name for each in wanted if each not in found}:

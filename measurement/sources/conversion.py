@@ -11,9 +11,10 @@ import duckdb
 from measurement.config.roles import ROLES
 from measurement.config.sources import Source
 from measurement.errors import InputError
+from measurement.privacy import private
 from measurement.sources import spellings
-from measurement.sources.columns import Wanted, match_columns
-from measurement.sources.csv_files import CsvFile
+from measurement.sources.columns import OTHER_CELLS, Wanted, match_columns, other_places
+from measurement.sources.csv_files import TOTALS, TOTALS_ADVICE, CsvFile
 from measurement.warehouse.base import NUMERIC, Storage, storage_of
 from measurement.warehouse.duckdb import parquet_scan
 
@@ -120,10 +121,13 @@ class Conversion:
         self.headers = [header for header, _ in found]
         role = ROLES[source.role]
         styles = source.decimal, source.date_order, role.has_broadcast_days, role.has_guards
+        matched = match_columns(wanted, self.headers, path.name)
         self._columns = [
             _Column(each, place, storage_of(found[place][1]), *styles)
-            for each, place in match_columns(wanted, self.headers, path.name).items()
+            for each, place in matched.items()
         ]
+        self._others = other_places(source.role, matched, self.headers)
+        self._time = next((n for each, n in matched.items() if each.field == role.time), None)
 
     def write(self, target: Path) -> None:
         """Most files are plainly written and take one pass. Any other is surveyed first."""
@@ -164,9 +168,11 @@ class Conversion:
         fields = [
             f"{sql} as {name}" for c in self._columns for name, sql in c.expressions().items()
         ]
-        self._run(
-            f"copy (select {', '.join(fields)} from {{cells}}) to $target", target=str(target)
-        )
+        # Even with no such cells, since all of a source's files need the same columns.
+        cells = ", ".join(f"cast(c{place} as text)" for place in self._others)
+        fields.append(f"cast({f'hash({cells})' if cells else 'null'} as text) as {OTHER_CELLS}")
+        copy = f"copy (select {', '.join(fields)} from {{cells}}) to $target"
+        self._run(copy, self._others, target=str(target))
 
     def _compare(
         self, column: _Column, first: str, second: str
@@ -199,11 +205,11 @@ class Conversion:
                 raise InputError(self._about(column, disputed, advice))
             column.decimal = "," if comma > point else "."
 
-    def _run(self, sql: str, **parameters: str) -> list[Any]:
+    def _run(self, sql: str, more: Sequence[int] = (), **parameters: str) -> list[Any]:
         faults: list[Exception] = []
-        places = sorted({column.place for column in self._columns})
+        places = sorted({*(column.place for column in self._columns), *more})
         if self._csv:
-            self._engine.register("csv_rows", self._csv.cells(places, faults))
+            self._engine.register("csv_rows", self._csv.cells(places, faults, self._time))
             tidy = ", ".join(f"nullif({_trimmed(f'c{place}')}, '') as c{place}" for place in places)
             cells = f"(select {tidy} from csv_rows)"
         else:
@@ -218,8 +224,8 @@ class Conversion:
                 raise
             column = next(each for each in self._columns if each.wanted.field == misfit[1])
             advice = _ADVICE.get(column.wanted.content, _ADVICE["number"])
-            if re.match(r"(grand )?total\b", misfit[2], re.IGNORECASE):
-                advice = "It looks like a row of totals. Remove that row."
+            if re.match(TOTALS, misfit[2]):
+                advice = f"It {TOTALS_ADVICE}"
             elif "," not in misfit[2]:
                 advice = advice.replace(_COMMA_ADVICE, "")
             raise _MisfitError(self._about(column, misfit[2], advice)) from None
@@ -227,7 +233,9 @@ class Conversion:
     def _about(self, column: _Column, cell: str, advice: str) -> str:
         line = self._csv.line_of(column.place, cell) if self._csv else None
         where = f"{self._path.name}, line {line}" if line else self._path.name
-        return f"{where}: the column {self.headers[column.place]!r} holds {cell[:60]!r}. {advice}"
+        holds = f"{where}: the column {self.headers[column.place]!r} holds"
+        public = private(f"{holds} a value that cannot be read.", f"{holds} {cell[:60]!r}.")
+        return f"{public} {advice}"
 
 
 def _trimmed(cell: str) -> str:

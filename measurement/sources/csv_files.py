@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +18,8 @@ from measurement.sources.columns import Wanted, loosely
 
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 100
+TOTALS = r"(?i)\s*((grand |sub-?)?totals?|sum|summe|gesamt\w*)\b"
+TOTALS_ADVICE = "looks like a row of totals. Remove that row."
 
 
 @dataclass(frozen=True)
@@ -59,31 +62,46 @@ class CsvFile:
         rows = csv.reader(self.first_lines, delimiter=self.separator)
         return any(len(row) > place and row[place].endswith(".0") for row in rows)
 
-    def cells(self, places: Sequence[int], faults: list[Exception]) -> pa.RecordBatchReader:
+    def cells(
+        self, places: Sequence[int], faults: list[Exception], time: int | None = None
+    ) -> pa.RecordBatchReader:
         """Streams columns `c0`, `c1`... by place. A reader in C++ loses a fault's type, so it is
-        also added to `faults`."""
+        also added to `faults`. A row with nothing in the column `time` may be one of totals."""
         schema = pa.schema([(f"c{place}", pa.string()) for place in places])
 
         def batches() -> Iterator[pa.RecordBatch]:
             try:
-                yield from self._batches(schema, faults) if self.has_rows else ()
+                for batch in self._batches(faults) if self.has_rows else ():
+                    if time is not None:
+                        self._refuse_totals(batch, time)
+                    yield batch.select(schema.names)
             except (pa.ArrowException, OSError, ValueError) as error:
                 faults.append(UnicodeError() if "invalid UTF8" in str(error) else error)
                 raise
 
         return pa.RecordBatchReader.from_batches(schema, batches())
 
-    def _batches(self, schema: pa.Schema, faults: list[Exception]) -> Iterator[pa.RecordBatch]:
+    def _refuse_totals(self, batch: pa.RecordBatch, time: int) -> None:
+        if not pc.any(is_undated := pc.equal(batch[time], "")).as_py():
+            return
+        for place, cells in enumerate(batch.filter(is_undated).columns):
+            labels = cells.filter(pc.match_substring_regex(cells, f"^{TOTALS}"))
+            if len(labels):
+                line = self.line_of(place, labels[0].as_py().strip(), without=time)
+                raise InputError(f"{self.path.name}, line {line}, {TOTALS_ADVICE}")
+
+    def _batches(self, faults: list[Exception]) -> Iterator[pa.RecordBatch]:
         def on_ragged_row(row: Any) -> str:
             if not row.text.strip(f' \t"\x1a{self.separator}'):
                 return "skip"
-            faults.append(
-                InputError(
-                    f"{self.path.name}{self._line_with(row.text.splitlines()[0])} has "
-                    f"{row.actual_columns} cells where the header has {row.expected_columns}. "
-                    f"Complete or remove the row, and quote any cell that holds {self.separator!r}."
-                )
+            fault = (
+                f"has {row.actual_columns} cells where the header has {row.expected_columns}. "
+                f"Complete or remove the row, and quote any cell that holds {self.separator!r}."
             )
+            if any(re.match(TOTALS, cell.strip('"')) for cell in row.text.split(self.separator)):
+                fault = TOTALS_ADVICE
+            where = self._line_with(row.text.splitlines()[0])
+            faults.append(InputError(f"{self.path.name}{where} {fault}"))
             return "error"
 
         last, names = "", [f"c{place}" for place in range(len(self.headers))]
@@ -100,7 +118,7 @@ class CsvFile:
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
             last = batch.columns[-1][-1].as_py() if len(batch) else last
-            yield _without_empty_rows(batch).select(schema.names)
+            yield _without_empty_rows(batch)
         # An unclosed quote in the last column swallows the rest of the file without complaint.
         if self.separator in last.partition("\n")[2]:
             where = self._line_with('"' + last.splitlines()[0])
@@ -112,11 +130,12 @@ class CsvFile:
             found = (n for n, line in lines if line.rstrip("\r\n").endswith(fragment))
             return f", line {number}," if (number := next(found, None)) else " has a row that"
 
-    def line_of(self, place: int, cell: str) -> int | None:
+    def line_of(self, place: int, cell: str, without: int | None = None) -> int | None:
         with _text(self.path, self.encoding, "replace") as text:
             rows = csv.reader(islice(text, self.header_line, None), delimiter=self.separator)
             for row in rows:
-                if len(row) > place and row[place].strip() == cell:
+                is_found = len(row) > max(place, without or 0) and row[place].strip() == cell
+                if is_found and (without is None or not row[without]):
                     return self.header_line + rows.line_num
         return None
 

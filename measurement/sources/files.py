@@ -14,6 +14,7 @@ from measurement import progress
 from measurement.config.base import expand
 from measurement.config.project import Project, digest, key_of
 from measurement.errors import InputError, WarehouseError
+from measurement.privacy import private
 from measurement.sources.columns import Wanted
 from measurement.sources.conversion import Conversion
 from measurement.version import code_version
@@ -56,12 +57,13 @@ def converted(
             status = file.stat()
             stamp = [file, status.st_size, status.st_mtime_ns, status.st_ctime_ns, recipe]
             parts.append(part := cache / f"{digest(stamp)}.parquet")
-            if headers and part.exists() and not afresh:
+            is_kept = not afresh and _is_whole(part)
+            if headers and is_kept:
                 continue
             with explained(file, source.encoding):
                 conversion = Conversion(engine, file, source, wanted)
                 headers = headers or conversion.headers
-                if afresh or not part.exists():
+                if not is_kept:
                     progress.say(f"Reading {file.name}")
                     conversion.write(draft := cache / "draft.parquet")
                     draft.replace(part)
@@ -75,6 +77,14 @@ def converted(
     }
     _require_same_columns(list(filled.values()), list(filled), wanted)
     return list(filled) or parts[:1], headers
+
+
+def _is_whole(part: Path) -> bool:
+    try:
+        pq.read_metadata(part)
+    except OSError, pa.ArrowException:
+        return False
+    return True
 
 
 @contextmanager
@@ -91,8 +101,8 @@ def explained(file: Path, encoding: str) -> Iterator[None]:
     except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
         raise WarehouseError(f"{file.name} could not be converted: {error}") from None
     except (OSError, csv.Error, pa.ArrowException, duckdb.Error) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{file.name} cannot be read; it may be incomplete. {cause}") from None
+        public = f"{file.name} cannot be read; it may be incomplete."
+        raise InputError(private(public, f"{public} {str(error).splitlines()[0]}")) from None
 
 
 def _require_same_columns(

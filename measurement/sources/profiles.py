@@ -12,12 +12,14 @@ from measurement.warehouse.base import Warehouse
 
 @dataclass(frozen=True)
 class Tally:
-    """`topic` is the event or the experiment. `repeats` are surplus copies of an event id."""
+    """`topic` is the event or the experiment. `repeats` are surplus rows of an event id, and
+    `superseded` those of them that differ from the row that counts."""
 
     topic: str | None
     day: int | None
     n_rows: int
     repeats: int
+    superseded: int
     missing_keys: int
     missing_values: int
     missing_sessions: int

@@ -1,12 +1,11 @@
 """Looks at a file's or a table's columns, and proposes its role and mapping."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from measurement.config.roles import ROLES
-from measurement.sources.columns import loosely
+from measurement.sources.columns import loosely, words
 
 _UNIT = (
     "user_id user customer_id customer visitor_id account_id account member_id household_id "
@@ -23,7 +22,7 @@ _ALIASES = {
     "experiment_id": "experiment experiment_name experiment_key test test_id test_name",
     "event": "event_name event_type action",
     "occurred_at": f"ordered_at purchased_at {_TIME}",
-    "value": "event_value revenue amount total price order_value sales umsatz",
+    "value": "event_value revenue amount total price order_value sales umsatz y",
     "session_id": "session visit_id",
     "event_id": "order_id transaction_id message_id",
     "campaign_id": "campaign campaign_name",
@@ -45,7 +44,7 @@ _ALIASES = {
     "price": "cpc",
     "randomised": "randomized explore",
     "date": "day week datum",
-    "series": "region geo market store",
+    "series": "region geo market store location dma",
     "volume": "visits sessions searches impressions queries clicks",
     "pair_id": "pair",
 }
@@ -65,6 +64,21 @@ class Proposal:
     # The columns of which only some words matched.
     guessed: set[str]
 
+    @property
+    def rivals(self) -> list[str]:
+        """Other columns that could as well be the value, or that it may need multiplying by."""
+        if (
+            self.role not in ("events", "series")
+            or loosely(self.columns.get("value", "value")) == "value"
+        ):
+            return []
+        names = set(_ALIASES["value"].split()) - {"price", "y"}
+        if " price " in words(self.columns["value"]):
+            return [each for each in self.others if loosely(each) in ("quantity", "qty", "units")]
+        if "value" in self.guessed:
+            return [each for each in self.others if any(words(n) in words(each) for n in names)]
+        return [each for each in self.others if loosely(each) in map(loosely, names)]
+
     def settings(self) -> dict[str, Any]:
         renamed = {name: own for name, own in self.columns.items() if loosely(name) != loosely(own)}
         return {"columns": renamed} if renamed else {}
@@ -77,11 +91,6 @@ def known_headers() -> set[str]:
     }
 
 
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.sub(r"[\W_]+", " ", f" {spaced.casefold()} ")
-
-
 def _as(role: str, headers: Sequence[str]) -> Proposal:
     free, found, guessed = list(headers), dict[str, str](), set()
     for step in ("name", "alias", "words"):
@@ -92,7 +101,7 @@ def _as(role: str, headers: Sequence[str]) -> Proposal:
                 for each in names
                 for header in free
                 if loosely(each) == loosely(header)
-                or (step == "words" and _words(each) in _words(header) and name not in _EXACT)
+                or (step == "words" and words(each) in words(header) and name not in _EXACT)
             )
             if match := next(matches, None):
                 found[name] = match
@@ -100,6 +109,10 @@ def _as(role: str, headers: Sequence[str]) -> Proposal:
                 guessed |= {name} if step == "words" else set()
     missing = [name for name in ROLES[role].required if name not in found]
     return Proposal(role, found, missing, free, guessed)
+
+
+def _is_unit(header: str) -> bool:
+    return loosely(header) in map(loosely, ["unit_id", *_UNIT.split()])
 
 
 def propose(headers: Sequence[str], role: str | None = None) -> Proposal:
@@ -112,7 +125,9 @@ def propose(headers: Sequence[str], role: str | None = None) -> Proposal:
             (3 if name in role.required else 1) * (_GUESS if name in proposal.guessed else 1)
             for name in proposal.columns
         )
-        return -len(lacking), worth - 2 * len(proposal.missing)
+        # Rows that each belong to a user are no series, whatever else they hold.
+        has_users = proposal.role == "series" and any(map(_is_unit, proposal.others))
+        return -len(lacking), worth - 2 * len(proposal.missing) - 9 * has_users
 
     proposals = [_as(each, headers) for each in ([role] if role else ROLES)]
     # A long log with a few odd names is still that log, and not a table of units.

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from measurement.studies.common.kind import Kind
 
 KINDS = sorted({module.name for module in pkgutil.iter_modules(__path__)} - {"common"})
+# The kind that a run records for a study whose own is misspelt.
+UNKNOWN = "unknown"
 
 
 def parse_study(settings: Any) -> Any:

@@ -1,12 +1,14 @@
 """Files as people save them give the clean file's rows, or a message that names the cause."""
 
 import gzip
+import re
 
 import duckdb
 import pandas as pd
 import pytest
 
 from measurement.errors import InputError
+from measurement.privacy import reveal
 from measurement.sources.columns import wanted_columns
 from measurement.sources.files import converted, find_files
 
@@ -103,6 +105,8 @@ REFUSED = {
     r"line 2: the column 'value' holds '1,234'.*`decimal`": CLEAN.replace("1234.5", '"1,234"'),
     r"line 3: the column 'value' holds 'two'": CLEAN.replace(",-2", ",two"),
     r"line 3, has 3 cells where the header has 4": CLEAN.replace(",-2", ""),
+    r"line 4, looks like a row of totals": CLEAN + "Total,,,1232.5\n",
+    r"line 2, looks like a row of totals": CLEAN.replace("\n07", "\n,,,1232.5,Grand total\n07"),
     r"line 2, has 5 cells": CLEAN.replace("1234.5", "1,234.5"),
     r"line 2, opens a quote that never closes": f'{HEADER},note\n1,x,,1,"a\n2,x,,1,b\n',
     r"has no column 'unit_id'.*columns: \{unit_id": CLEAN.replace("unit_id", "buyer"),
@@ -116,8 +120,9 @@ REFUSED = {
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_an_unclear_or_broken_file_is_refused_with_the_cause(shop, message):
-    with pytest.raises(InputError, match=f"events.csv.*{message}"):
+    with pytest.raises(InputError) as refusal:
         read(shop, REFUSED[message])
+    assert re.search(f"events.csv.*{message}", reveal(str(refusal.value)))
 
 
 def test_a_fault_far_into_a_file_is_found(shop):

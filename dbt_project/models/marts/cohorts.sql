@@ -7,11 +7,13 @@ with cohorts as (
         units.study_key,
         units.cohort_day,
         min(units.assigned_at_us - studies.pre_us) as from_us,
-        max(coalesce(units.assigned_at_us + studies.window_us, studies.stop_us)) - 1 as to_us,
-        {{ checksum(['studies.measurement', 'units.unit_id', 'units.assigned_at_us']) }} as members
+        max({{ window_end() }}) - 1 as to_us,
+        {{ checksum([
+            'studies.measurement', 'units.unit_id', 'units.assigned_at_us', 'units.rolled_out_at_us'
+        ]) }} as members
     from {{ ref('exposures') }} as units
     inner join {{ source('config', 'config_experiments') }} as studies using (study_key)
-    where units.assigned_at_us <= studies.closed_by_us
+    where {{ is_counted() }}
     group by units.study_key, units.cohort_day
 ),
 

@@ -8,8 +8,8 @@ models:
 
   - name: repeated_events
     description: >
-      The copy that counts of each event id that a source repeats: the last loaded, and otherwise
-      the earliest.
+      The rows of each event id that a source repeats. Exact copies count once, a correction or a
+      retry supersedes a row, and rows that differ in any other way all count.
 
   - name: source_days
     description: >
@@ -34,8 +34,10 @@ models:
           arguments:
             columns: [unit_id, arm, assigned_at_us]
     columns:
-      - name: in_two_arms
-        description: The unit was seen in more than one arm, so no readout counts it.
+      - name: excluded_because
+        description: Why no readout counts the unit; NULL if it counts.
+      - name: rolled_out_at_us
+        description: When the log shows that the arms stopped differing. Every window ends there.
       - name: credited_source
         description: The source whose row is counted as included; the unit's others are repeats.
 

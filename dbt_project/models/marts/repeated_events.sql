@@ -1,5 +1,6 @@
--- Grain: one event id that a source holds more than once, with the copy that counts.
-{% set properties = layout().properties %}
+-- Grain: one distinct row among those whose event id a source holds more than once.
+{% set properties = layout().properties | list %}
+{% set content = (['event', 'unit_id', 'value', 'session_id', 'other_cells'] + properties) | join(', ') %}
 
 with repeated as (
     -- Staged afresh: an engine would copy all of stg_events aside if it were read twice.
@@ -10,24 +11,31 @@ with repeated as (
     having count(*) > 1
 ),
 
-ranked as (
+distinct_rows as (
     select
-        events.*,
-        count(*) over (partition by events.source_key, events.event_id) as copies,
-        -- A correction wins by its load time. The rest of the order only makes the choice stable.
-        row_number() over (
-            partition by events.source_key, events.event_id
-            order by
-                lacks_key, loaded_at_us desc nulls last, occurred_at_us nulls last,
-                value nulls last, unit_id nulls last, event nulls last, session_id nulls last
-                {% for name in properties %}, {{ name }} nulls last{% endfor %}
-        ) as place
+        source_key, event_id, {{ content }}, occurred_at_us, lacks_key,
+        count(*) as copies,
+        coalesce(max(loaded_at_us), 0) as loaded_at_us
     from {{ ref('stg_events') }} as events
-    inner join repeated
-        on repeated.source_key = events.source_key and repeated.event_id = events.event_id
+    inner join repeated using (source_key, event_id)
+    group by source_key, event_id, {{ content }}, occurred_at_us, lacks_key
+),
+
+loads as (
+    select
+        *,
+        loaded_at_us < max(loaded_at_us) over (partition by source_key, event_id, event, lacks_key)
+            as is_corrected
+    from distinct_rows
 )
 
-select source_key, event_id, unit_id, event, occurred_at_us, value, session_id, lacks_key, copies
-    {% for name in properties %}, {{ name }}{% endfor %}
-from ranked
-where place = 1
+select
+    source_key, event_id, {{ content }}, occurred_at_us, lacks_key, copies,
+    -- A retry differs from the first try only by a slightly later time.
+    not lacks_key and (is_corrected or coalesce(
+        occurred_at_us - lag(occurred_at_us) over (
+            partition by source_key, event_id, {{ content }}, is_corrected order by occurred_at_us nulls last
+        ) < 3600000000,
+        false
+    )) as is_superseded
+from loads

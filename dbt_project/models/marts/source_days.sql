@@ -5,20 +5,25 @@
 
 with source_rows as (
     select
-        source_key, event as topic, occurred_at_us as time_us, copies, lacks_key,
+        source_key, event as topic, occurred_at_us as time_us, copies, false as is_superseded, lacks_key,
         value is null as lacks_value,
         session_id is null as lacks_session,
         {{ fingerprint(['unit_id', 'occurred_at_us', 'value', 'session_id'] + plan.properties | list) }}
             as fingerprint
     from {{ ref('stg_distinct_events') }}
     union all
+    select source_key, event, occurred_at_us, copies, true, false, false, false, 0
+    from {{ ref('repeated_events') }}
+    where is_superseded
+    union all
     select
-        source_key, experiment_id, assigned_at_us, 1, lacks_key, false, false,
+        source_key, experiment_id, assigned_at_us, 1, false, lacks_key, false, false,
         {{ fingerprint(['unit_id', 'assigned_at_us', 'arm']) }}
     from {{ ref('stg_assignments') }}
     union all
     select
-        source_key, cast(null as {{ text }}), cast(null as bigint), 1, unit_id is null, false, false,
+        source_key, cast(null as {{ text }}), cast(null as bigint), 1, false, unit_id is null,
+        false, false,
         {{ fingerprint(['unit_id', 'loaded_at_us'] + plan.attributes | list) }}
     from {{ ref('stg_units') }}
     {% for name, role in plan.roles.items()
@@ -30,7 +35,7 @@ with source_rows as (
     union all
     select
         source_key, cast({{ role.topic or 'null' }} as {{ text }}),
-        {{ role.time ~ '_us' if role.time else 'cast(null as bigint)' }}, 1, lacks_key,
+        {{ role.time ~ '_us' if role.time else 'cast(null as bigint)' }}, 1, false, lacks_key,
         {{ 'value is null' if 'value' in role.fields else 'false' }}, false, {{ fingerprint(cells) }}
     from ({{ stage_role(plan, name) }}) as own
     {% endfor %}
@@ -41,7 +46,9 @@ select
     topic,
     day,
     cast(sum(copies) as bigint) as n_rows,
-    cast(sum(case when lacks_key then 0 else copies - 1 end) as bigint) as repeats,
+    cast(sum(case when lacks_key then 0 when is_superseded then copies else copies - 1 end) as bigint)
+        as repeats,
+    cast(sum(case when is_superseded then copies else 0 end) as bigint) as superseded,
     cast(sum(case when lacks_key then copies else 0 end) as bigint) as missing_keys,
     {{ count_where('lacks_value') }} as missing_values,
     {{ count_where('lacks_session') }} as missing_sessions,

@@ -12,5 +12,5 @@ where not exists (
     where repeated.source_key = events.source_key and repeated.event_id = events.event_id
 )
 union all
-select {{ columns | join(', ') }}, copies from {{ repeated }}
+select {{ columns | join(', ') }}, copies from {{ repeated }} where not is_superseded
 {% endif %}

@@ -1,2 +1,2 @@
 -- Grain: one row of a series source.
-{{ stage_role(layout(), 'series') }}
+{{ stage_role(layout(), 'series', {'other_cells': 'text'}) }}

@@ -1,6 +1,6 @@
 """Reads a DataFrame's columns as numbers, and refuses those that cannot be used."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from measurement.errors import InputError, suggest
+from measurement.privacy import shown
 from measurement.stats.moments import Floats
 
 type Names = str | Sequence[str]
 MOST_COLUMNS = 500
 
 
-def listed(names: Names | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+def listed(names: Any) -> list[Any]:
+    """A column's name need not be text."""
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def require_frame(frame: Any, confidence: float = 0.95) -> None:
@@ -26,6 +30,10 @@ def require_frame(frame: Any, confidence: float = 0.95) -> None:
 
 
 def series(frame: pd.DataFrame, name: Any) -> pd.Series[Any]:
+    if not isinstance(name, Hashable):
+        raise InputError(f"Give one column's name here, and not {name!r}.")
+    if name not in frame:
+        name = next((each for each in frame.columns if str(each) == name), name)
     if name not in frame:
         hint = suggest(str(name), map(str, frame.columns))
         raise InputError(f"The frame has no column {name!r}. {hint}")
@@ -39,9 +47,17 @@ def is_numeric(cells: pd.Series[Any]) -> bool:
     return pd.api.types.infer_dtype(cells) in numeric
 
 
-def numbers(frame: pd.DataFrame, name: Any, *, gaps_allowed: bool = False) -> Floats:
-    if not is_numeric(cells := series(frame, name)):
+def numeric_series(frame: pd.DataFrame, name: Any) -> pd.Series[Any]:
+    """Where a number is needed, a `category` is only a way to store it."""
+    if isinstance((cells := series(frame, name)).dtype, pd.CategoricalDtype):
+        cells = cells.astype(object).where(cells.notna(), None).infer_objects()
+    if not is_numeric(cells):
         raise InputError(f"The column {name!r} must hold numbers, not {cells.dtype}.")
+    return cells
+
+
+def numbers(frame: pd.DataFrame, name: Any, *, gaps_allowed: bool = False) -> Floats:
+    cells = numeric_series(frame, name)
     plain = isinstance(cells.dtype, np.dtype) and cells.dtype != object
     values = np.asarray(cells.to_numpy(float) if plain else cells.to_numpy(float, na_value=np.nan))
     with np.errstate(over="ignore"):
@@ -67,12 +83,12 @@ def encode(
 ) -> dict[str, NDArray[Any]]:
     """Numbers as they are, and a flag for each category but the first. Gaps get a flag too."""
     columns: dict[str, NDArray[Any]] = {}
-    for name in names:
+    for name in dict.fromkeys(names):
         if is_numeric(cells := series(frame, name)):
             values = numbers(frame, name, gaps_allowed=gaps_allowed)
             gaps = np.isnan(values)
             filler = values[~gaps].mean() if gaps.any() and not gaps.all() else 0
-            columns[name] = np.where(gaps, filler, values) if gaps.any() else values
+            own = {str(name): np.where(gaps, filler, values) if gaps.any() else values}
         else:
             codes, labels = pd.factorize(cells.astype("string"), sort=True)
             gaps = codes < 0
@@ -83,9 +99,21 @@ def encode(
                     f"The column {name!r} has {len(labels):,} categories, and at most "
                     f"{MOST_COLUMNS} columns are allowed. Group its values, or leave it out."
                 )
-            columns |= {f"{name}={label}": codes == n for n, label in enumerate(labels) if n}
-        if gaps.any():
-            columns[f"{name} is missing"] = gaps
+            sizes = np.bincount(codes[~gaps], minlength=len(labels))
+            own = {
+                f"{name}={shown(labels[n], sizes[n], n)}": codes == n for n in range(1, len(labels))
+            }
+        columns = joined(columns, own | ({f"{name} is missing": gaps} if gaps.any() else {}))
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"At most {MOST_COLUMNS} columns are allowed, with one for each category.")
+    return columns
+
+
+def joined[Cells](first: Mapping[str, Cells], second: Mapping[str, Cells]) -> dict[str, Cells]:
+    """A name that is taken gets a mark, so that no column displaces another."""
+    columns = dict(first)
+    for name, cells in second.items():
+        while name in columns:
+            name += "′"
+        columns[name] = cells
     return columns

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 TODO = "TODO"
 type Drafts = dict[str, dict[str, Any]]
 _MOST_STUDIES = 5
-_CONTROLS = "control ctrl old a 0 baseline holdout off false original".split()
+_CONTROLS = "control ctrl old baseline holdout off false original 0".split()
 
 
 @dataclass
@@ -15,8 +16,10 @@ class Seen:
     # By role and column, the commonest values; and by role, the columns that it has no use for.
     values: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     others: dict[str, list[str]] = field(default_factory=dict)
-    columns: set[tuple[str, str]] = field(default_factory=set)
-    metrics: dict[str, dict[str, str]] = field(default_factory=dict)
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # By experiment, or None for a log that names none: its arms, and its first and last day.
+    arms: dict[str | None, list[str]] = field(default_factory=dict)
+    days: dict[str | None, tuple[date, date] | None] = field(default_factory=dict)
 
     def add(self, role: str, values: dict[str, list[str]], others: list[str]) -> None:
         self.others[role] = self.others.get(role, []) + others
@@ -35,5 +38,8 @@ class Seen:
     def outcomes(self) -> list[str]:
         return list(self.metrics) or [TODO]
 
-    def control(self, role: str) -> str:
-        return next((arm for arm in self.values[role, "arm"] if arm.lower() in _CONTROLS), TODO)
+    def control(self, experiment: str) -> str:
+        """Only where just one arm has a name that says so."""
+        arms = self.arms.get(experiment, self.arms.get(None, []))
+        named = [arm for arm in arms if arm.lower() in _CONTROLS]
+        return named[0] if len(named) == 1 else TODO

@@ -8,15 +8,14 @@ from measurement.checks.source_health import Health, merge_repeats
 from measurement.clock import day_number
 from measurement.config.project import key_of
 from measurement.config.roles import ROLES, plain_name
-from measurement.errors import suggest
+from measurement.privacy import suggest_from_data
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
-from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
 from measurement.studies.common.spec import MetricsSpec, Period
 from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
 
-INCLUDED = "included"
 ROWS_FOR_A_MATCH = 100
 
 
@@ -40,7 +39,9 @@ class Feeds:
     def topic_occurs(self, check: str, role: str, topic: str) -> Iterator[Diagnostic]:
         """A check of the kind's suite. An empty source already says why nothing is found."""
         if all(log.profile.rows for log in self.logs(role)):
-            hint = suggest(topic, {name for log in self.logs(role) for name in log.profile.topics})
+            hint = suggest_from_data(
+                topic, {name for log in self.logs(role) for name in log.profile.topics}
+            )
             yield Diagnostic(
                 suite=self.study.config.studies[self.study.name].kind,
                 check=check,
@@ -70,11 +71,18 @@ class Feeds:
         period = self.study.config.studies[self.study.name].period("events", self.study.as_of)
         yield from self.topic_occurs("event_occurs", "events", event)
         yield from self.keys("events", event)
-        for log in self.logs("events", event) if summed else ():
-            own = log.profile.about(event).during(period)
-            what, subject = f"{event!r} rows have no value", f"{event} in {log.name}"
-            missing = own.total("missing_values")
-            yield log.gaps("missing_values", missing, own.rows, what, subject=subject)
+        for log in self.logs("events", event):
+            own, subject = log.profile.about(event).during(period), f"{event} in {log.name}"
+            if summed:
+                what, missing = f"{event!r} rows have no value", own.total("missing_values")
+                yield log.gaps("missing_values", missing, own.rows, what, subject=subject)
+            if lost := own.total("superseded"):
+                detail = (
+                    f"In the source {log.name}, {lost:,} of {own.rows:,} {event!r} rows would give "
+                    "way to a different row with the same event_id. If each is an event of its "
+                    "own, map `event_id` to a column that tells them apart, or drop that column."
+                )
+                yield log.diagnostic("ids_name_events", lost / own.rows, detail, subject=subject)
 
     def metrics(self, spec: MetricsSpec, period: Period) -> list[Diagnostic]:
         """The checks of each event metric's rows, which must cover the period."""
@@ -160,7 +168,8 @@ class Feeds:
         period = config.studies[study.name].period(role, study.as_of)
         dated = own.during(period) if ROLES[role].time else own
         counts = Counter({"missing_key": profile.total("missing_keys"), INCLUDED: 0})
-        counts.update(repeated=profile.total("repeats"))
+        superseded = profile.total("superseded")
+        counts.update(repeated=profile.total("repeats") - superseded, superseded=superseded)
         counts[f"other_{str(topic).removesuffix('_id')}"] = distinct(profile) - distinct(own)
         counts["outside_dates"] = distinct(own) - distinct(dated)
         counts.update(fates)

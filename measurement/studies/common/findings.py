@@ -8,6 +8,8 @@ type Status = Literal["ok", "warning", "blocked", "immature", "error"]
 ALL = "all"
 # The segments of those with no value, and of the values too rare to have their own.
 NONE, OTHERS = "(none)", "(others)"
+# The rows of a source that a study uses.
+INCLUDED = "included"
 # Every estimate rests on this assumption: sound sources and a sound design.
 DESIGN = "design"
 # No estimate rests on this one, so a check of it only alerts.
@@ -31,6 +33,8 @@ class Numbers:
     adjusted_p_value: float | None = None
     adjusted_ci_lower: float | None = None
     adjusted_ci_upper: float | None = None
+    adjusted_relative_ci_lower: float | None = None
+    adjusted_relative_ci_upper: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,7 @@ class Estimate:
     correction: str | None = None
     # What a return or a cost was worked out from.
     spend: float | None = None
+    usual_daily_spend: float = 0.0
 
     @property
     def published(self) -> bool:

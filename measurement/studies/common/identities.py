@@ -1,8 +1,8 @@
 """Whether the map from anonymous ids to users is fit to be used, and what became of its rows."""
 
 from measurement.config.project import key_of
-from measurement.studies.common.feeds import INCLUDED, Feeds
-from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
 from measurement.warehouse.base import Warehouse
 
 

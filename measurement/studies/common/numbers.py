@@ -43,10 +43,14 @@ def with_lift(numbers: Numbers, baseline: float, variance: float, covariance: fl
 
 
 def scaled(numbers: Numbers, factor: float) -> Numbers:
-    """In other units. The factor is positive, and taken as known."""
+    """In other units. The factor is taken as known."""
     names = ("estimate", "std_error", "ci_lower", "ci_upper", "baseline")
-    cells = {name: getattr(numbers, name) for name in names}
-    return replace(numbers, **{k: v * float(factor) for k, v in cells.items() if v is not None})
+    cells = {k: v * float(factor) for k in names if (v := getattr(numbers, k)) is not None}
+    found = replace(numbers, **cells)
+    if factor > 0:
+        return found
+    error = found.std_error and abs(found.std_error)
+    return replace(found, std_error=error, ci_lower=found.ci_upper, ci_upper=found.ci_lower)
 
 
 def against_spend(total: Estimate, spend: float, *, is_money: bool) -> Estimate:

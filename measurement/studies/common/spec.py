@@ -70,6 +70,22 @@ class StudySpec(Settings):
             yield "kind", f"This study needs a source with `role: {role}`. Add one."
 
 
+class Faulty(StudySpec):
+    """Stands for a study whose settings cannot be used, so that it alone is refused."""
+
+    fault: str
+
+    @property
+    def outcomes(self) -> list[str]:
+        return []
+
+    def needs(self, name: str, config: Config) -> Needs:
+        return Needs({})
+
+    def is_over(self, as_of: date) -> bool:
+        return False
+
+
 class Campaign(Settings):
     """For a study of spending, whose result can calibrate a marketing-mix model."""
 

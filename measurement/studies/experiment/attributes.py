@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from measurement.errors import InputError
+from measurement.privacy import shown
 from measurement.studies.experiment.design import Level, Part
 from measurement.studies.experiment.features import category, column, filled, present
 from measurement.studies.experiment.spec import MOST_COVARIATES
@@ -38,7 +39,12 @@ class Attribute:
             labels = sorted(
                 self.categories, key=lambda each: (-(self.categories or {})[each], each)
             )
-            flags = {f"{self.name} = {each}": category(self.column, each) for each in labels[1:]}
+            flags = {
+                f"{self.name} = {shown(each, self.categories[each], n)}": category(
+                    self.column, each
+                )
+                for n, each in enumerate(labels[1:], 1)
+            }
             flags |= {f"{self.name} is known": present(self.column)} if self.has_gaps else {}
             return {name: Level(flag) for name, flag in flags.items()}
         if not self.has_gaps:

@@ -38,7 +38,7 @@ def conclude(inputs: Inputs, verdicts: list[Verdict]) -> Findings:
         "series": list(_series(inputs, headlines)),
     }
     details = [Detail(name, pa.Table.from_pylist(own)) for name, own in tables.items()]
-    return Findings(list(rows), [*details, *inputs.details])
+    return Findings([row.doubted(inputs.doubts) for row in rows], [*details, *inputs.details])
 
 
 def _with_corrections(inputs: Inputs, rows: list[Effect]) -> list[Effect]:
@@ -56,12 +56,14 @@ def _with_corrections(inputs: Inputs, rows: list[Effect]) -> list[Effect]:
         stated = "none" if method == "none" else f"{method} over {len(places):,} {family}"
         adjusted = corrected(p_values, method, inputs.alpha, len(places))
         for place, p_value, alpha in zip(tested, *adjusted, strict=True):
-            lower, upper = rows[place].interval(alpha)
+            own = rows[place].at_level(alpha)
             numbers = replace(
                 rows[place].numbers,
                 adjusted_p_value=float(p_value),
-                adjusted_ci_lower=lower,
-                adjusted_ci_upper=upper,
+                adjusted_ci_lower=own.ci_lower,
+                adjusted_ci_upper=own.ci_upper,
+                adjusted_relative_ci_lower=own.relative_ci_lower,
+                adjusted_relative_ci_upper=own.relative_ci_upper,
             )
             rows[place] = replace(rows[place], numbers=numbers, correction=stated)
     return rows

@@ -99,10 +99,12 @@ def _decision(inputs: Inputs, own: Sequence[_Finding]) -> tuple[str | None, str]
     if doubtful := [each.row.metric for each in bounded if each.finding == UNCLEAR]:
         obstacles.append(f"{_listed(doubtful)} could be worse by more than its margin")
     if obstacles:
-        decision, opening = (
-            ("keep running", "So far") if inputs.running else ("stop", "It is over:")
-        )
+        goes_on = inputs.running and not inputs.is_rolled_out
+        decision, opening = ("keep running", "So far") if goes_on else ("stop", "It is over:")
         return decision, f"{opening} {', and '.join(obstacles)}."
     gains = [f"{each} (where {each.good} is good)" for each in wins]
     gains += [f"{each.row.metric} is within its margin" for each in bounded]
-    return "ship", f"{_listed(gains)}, and no primary or guardrail metric shows harm."
+    return (
+        "ship",
+        f"It meets its goals: {_listed(gains)}, and no primary or guardrail metric shows harm.",
+    )

@@ -1,6 +1,6 @@
 """Turns `readout`'s arguments into keys, rules and recipes, and refuses those that cannot work."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,14 +31,14 @@ def keys_of(
 ) -> tuple[dict[str, NDArray[Any]], Floats]:
     """The units' keys, and by stage what was randomised into each arm."""
     keys, stages = {ARM: arms}, np.zeros(1, np.uint8)
-    if not cluster and not stage:
+    if cluster is None and stage is None:
         return keys, np.array([sizes], float)
-    if stage:
+    if stage is not None:
         if (codes := table.ids(stage)).max() >= MOST_STAGES:
             raise InputError(f"The column {stage!r} has over {MOST_STAGES} stages.")
         keys[STAGE] = stages = codes.astype(np.uint8)
     cells = stages.astype(np.intp) * len(sizes) + arms
-    if cluster:
+    if cluster is not None:
         keys[CLUSTER] = table.ids(cluster)
         own = np.zeros(keys[CLUSTER].max() + 1, np.intp)
         own[keys[CLUSTER]] = cells
@@ -50,9 +50,8 @@ def keys_of(
 
 
 def rules_of(settings: dict[str, Any], metrics: list[str]) -> Rules:
-    lists = {name: list(each) for name, each in settings.items() if isinstance(each, tuple)}
     try:
-        rules = Rules.model_validate(settings | lists)
+        rules = Rules.model_validate(settings)
         rules.require_known(metrics)
     except ValidationError as error:
         raise InputError(_first_fault(error)) from None
@@ -74,8 +73,7 @@ def definitions_of(metrics: Names | Mapping[str, Any]) -> dict[str, Metric]:
     )
     try:
         definitions = {
-            name: Metric.model_validate({"column": form} if isinstance(form, str) else form)
-            for name, form in given.items()
+            str(name): Metric.model_validate(_as_text(own)) for name, own in given.items()
         }
     except ValidationError as error:
         raise InputError(f"{advice} {_first_fault(error)}") from None
@@ -84,14 +82,23 @@ def definitions_of(metrics: Names | Mapping[str, Any]) -> dict[str, Metric]:
     return definitions
 
 
+def _as_text(form: Any) -> dict[str, Any]:
+    """A definition with its columns' names as text, by which they are found too."""
+    own = dict(form) if isinstance(form, Mapping) else {"column": form}
+    if isinstance(own.get("column"), Hashable) and "column" in own:
+        own["column"] = str(own["column"])
+    return own | ({"ratio": list(map(str, listed(own["ratio"])))} if "ratio" in own else {})
+
+
 def covariates_by_metric(
     covariates: Names | Mapping[str, Names] | None, metrics: list[str]
 ) -> dict[str, list[str]]:
     if not isinstance(covariates, Mapping):
-        return dict.fromkeys(metrics, listed(covariates))
-    for name in covariates.keys() - metrics:
+        covariates = dict.fromkeys(metrics, listed(covariates))
+    given = {str(name): list(map(str, listed(own))) for name, own in covariates.items()}
+    for name in given.keys() - metrics:
         raise InputError(f"covariates names {name!r}, which is no metric. {suggest(name, metrics)}")
-    return {name: listed(covariates.get(name, ())) for name in metrics}
+    return {name: given.get(name, []) for name in metrics}
 
 
 def recipe_of(

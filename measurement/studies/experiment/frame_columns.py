@@ -41,9 +41,7 @@ class FrameColumns:
 
     def number(self, name: str) -> Attribute:
         if (field := self._field(name)) not in self.arrays:
-            series = columns.series(self.frame, name)
-            if not columns.is_numeric(series):
-                raise InputError(f"The column {name!r} must hold numbers, not {series.dtype}.")
+            series = columns.numeric_series(self.frame, name)
             plain = isinstance(series.dtype, np.dtype) and series.dtype != object
             self.arrays[field] = (
                 series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan)

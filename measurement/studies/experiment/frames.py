@@ -88,32 +88,36 @@ def readout(
             'theta must be "both" or "control", confidence from 0.5 to under 1, '
             "and planned_units at least 10."
         )
-    if triggered_parts and not triggered:
+    if triggered_parts and triggered is None:
         raise InputError("triggered_parts needs `triggered`, the column that flags the units.")
     table = FrameColumns(frame)
     codes, units = table.arms(arm)
-    labels, divisions = list(units), list(dict.fromkeys(listed(segments)))
+    labels, divisions = list(units), list(dict.fromkeys(map(str, listed(segments))))
     if control not in labels:
         raise InputError(f"control={control!r} is not in the column {arm!r}, which has {labels}.")
     control_name, definitions = str(labels[labels.index(control)]), definitions_of(metrics)
     chosen = covariates_by_metric(covariates, list(definitions))
-    named = {"primary": primary, "guardrails": guardrails or [], "margins": margins or {}}
+    parts = {str(name): str(part) for name, part in (triggered_parts or {}).items()}
+    named = {
+        "primary": None if primary is None else list(map(str, listed(primary))),
+        "guardrails": list(map(str, listed(guardrails))),
+        "margins": {str(name): margin for name, margin in (margins or {}).items()},
+    }
     rules = rules_of(named | {"correction": correction}, list(definitions))
-    if allocation and stage:
+    if allocation and stage is not None:
         raise InputError("allocation is for a study with one stage. Leave out one of the two.")
     if len(divisions) > MOST_SEGMENTATIONS:
         raise InputError(f"At most {MOST_SEGMENTATIONS} columns can make segments.")
     keys, sizes = keys_of(table, codes, list(units.values()), cluster, stage)
-    keys |= {TRIGGERED: table.flags(triggered)} if triggered else {}
-    for name in (triggered_parts or {}).values():
+    keys |= {} if triggered is None else {TRIGGERED: table.flags(triggered)}
+    for name in parts.values():
         if np.nansum(np.abs(table.arrays[table.number(name).column][keys[TRIGGERED] == 0])):
             raise InputError(f"The column {name!r} must be zero for units that did not trigger.")
 
     def read(*, looks_for_gaps: bool) -> tuple[Summaries, Layout]:
         def recipes() -> list[Recipe]:
-            parts = triggered_parts or {}
             return [
-                recipe_of(name, metric, chosen[name], divisions, table, bool(triggered), parts)
+                recipe_of(name, metric, chosen[name], divisions, table, TRIGGERED in keys, parts)
                 for name, metric in definitions.items()
             ]
 

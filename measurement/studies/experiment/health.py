@@ -9,12 +9,13 @@ from operator import add
 from measurement.checks.source_health import Health, merge_repeats
 from measurement.clock import day_from_number
 from measurement.config.roles import as_id, plain_name
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
+from measurement.privacy import private, suggest_from_data
 from measurement.sources.columns import attribute_field
-from measurement.studies.common.feeds import INCLUDED, ROWS_FOR_A_MATCH, Feeds
-from measurement.studies.common.findings import ALL, Diagnostic
+from measurement.studies.common.feeds import ROWS_FOR_A_MATCH, Feeds
+from measurement.studies.common.findings import ALL, INCLUDED, Diagnostic
 from measurement.studies.common.study import Study
-from measurement.studies.experiment.census import TWO_ARMS, Census
+from measurement.studies.experiment.census import AFTER_ROLLOUT, NOT_FRESH, TWO_ARMS, Census
 from measurement.studies.experiment.diagnostics import diagnostic, sample_ratio
 from measurement.studies.experiment.features import Feature, column
 from measurement.studies.experiment.marts import Surveyed
@@ -27,8 +28,9 @@ _DAYS_TO_ACT = 7
 
 
 def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diagnostic]:
-    spec, units = spec_of(study), census.units.total()
-    experiment, period = spec.experiment_id or study.name, spec.period("assignments", study.as_of)
+    spec, returning = spec_of(study), census.units[NOT_FRESH]
+    units = census.units.total() - returning - census.units[AFTER_ROLLOUT]
+    experiment, period = spec.experiment_id or study.name, spec.enrolment(study.as_of)
     for log in logs:
         yield log.keys(experiment, period)
         # Enrolment may simply be complete, so silence is a fault only if the owner says so.
@@ -39,7 +41,13 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
     known = {topic for log in logs for topic in log.profile.topics}
     cause = "Check `start` and `end`."
     if known and experiment not in known:
-        cause = f"No assignment has the experiment_id {experiment!r}. {suggest(experiment, known)}"
+        hint = suggest_from_data(experiment, known)
+        cause = f"No assignment has the experiment_id {experiment!r}. {hint}"
+    elif returning:
+        cause = (
+            f"All {returning:,} were first exposed before `start`. Move it back to their first "
+            "exposure or, if that was another test, tell the two apart by `experiment_id`."
+        )
     yield diagnostic(check="units_assigned", observed=units, detail=f"It has no units. {cause}")
     if not units:
         return
@@ -53,7 +61,8 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
     allocation = spec.allocation or dict.fromkeys(sorted({spec.control, *census.arms}), 1.0)
     if spec.allocation:
         strangers = sorted(census.arms.keys() - allocation.keys())
-        detail = f"The log has arms that `allocation` lacks: {', '.join(strangers)}. Add them."
+        told = f"The log of {study.name} has arms that `allocation` lacks"
+        detail = private(f"{told}.", f"{told}: {', '.join(strangers)}.") + " Add them."
         yield diagnostic(check="undeclared_arms", observed=len(strangers), detail=detail)
     # With control alone in the log, the arm that is missing has no name.
     yield from _ratios(

@@ -7,7 +7,7 @@ from datetime import timedelta
 from measurement import progress
 from measurement.config.sources import Source
 from measurement.errors import InputError
-from measurement.studies.common.feeds import INCLUDED
+from measurement.studies.common.findings import INCLUDED
 from measurement.studies.common.kind import Bench
 from measurement.studies.common.study import Study
 from measurement.studies.experiment.census import Census, take_census

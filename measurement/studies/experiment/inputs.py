@@ -33,6 +33,9 @@ class Inputs:
     control_theta: bool
     # Why there may be too few units to compare.
     waiting_for: str = "Each arm needs at least two units."
+    is_rolled_out: bool = False
+    # What a reader of any of its numbers should know.
+    doubts: tuple[str, ...] = ()
     rules: Rules = Rules()  # noqa: RUF009
     # The metrics that are better when lower.
     lower_is_better: tuple[str, ...] = ()

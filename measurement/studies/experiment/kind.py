@@ -1,15 +1,24 @@
 """The experiment, as the pipeline sees it."""
 
+from collections.abc import Iterator
+from datetime import timedelta
+
 from measurement.config.project import key_of
-from measurement.studies.common.drafts import TODO
 from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import ALL
 from measurement.studies.common.kind import Gathered, Kind
 from measurement.studies.common.study import Study
 from measurement.studies.experiment import diagnostics, health
 from measurement.studies.experiment.calibration import calibrate
-from measurement.studies.experiment.census import WINDOW_OPEN, Census, exclusions, take_census
+from measurement.studies.experiment.census import (
+    NOT_FRESH,
+    WINDOW_OPEN,
+    Census,
+    exclusions,
+    take_census,
+)
 from measurement.studies.experiment.conclusions import conclude
+from measurement.studies.experiment.drafts import draft
 from measurement.studies.experiment.features import Feature, column
 from measurement.studies.experiment.forecast import forecast
 from measurement.studies.experiment.inputs import Inputs
@@ -50,7 +59,9 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]
         name: (round(found.totals[own]), round(found.totals.get(own.nonzero, 0)))
         for name, own in rows.items()
     }
-    enrolled = census.enrolled
+    enrolled, last = census.enrolled, spec.period("events", study.as_of).last
+    if census.rollout:
+        last = census.rollout[0] - timedelta(1)
     inputs = Inputs(
         summaries=found.metrics,
         control=spec.control,
@@ -59,11 +70,15 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]
         running=_is_running(study, census),
         planned_units=spec.planned_units,
         control_theta=spec.theta == "control",
+        is_rolled_out=census.rollout is not None,
+        doubts=tuple(_doubts(census)),
         waiting_for=_waiting_for(study, census),
         rules=Rules(**{name: getattr(spec, name) for name in Rules.model_fields}),
         lower_is_better=tuple(each.name for each in recipes if each.metric.good == "down"),
         attributes=layout.attributes,
-        daily=list(read_series(study, units, layout, found.metrics, enrolled)) if enrolled else [],
+        daily=list(read_series(study, units, layout, found.metrics, enrolled, last))
+        if enrolled
+        else [],
         details=[found.caps_table()],
     )
     checks = []
@@ -80,8 +95,24 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]
     return Gathered(inputs, checks, exclusions(feeds, census, used))
 
 
+def _doubts(census: Census) -> Iterator[str]:
+    if census.rollout:
+        yield (
+            "The log shows a roll-out on {}, so every window ends there. The effect is over the "
+            "{:.1f} days that a unit was observed on average.".format(*census.rollout)
+        )
+    if (returning := census.units[NOT_FRESH]) > census.units.total() / 100:
+        yield (
+            f"{returning:,} units were first exposed before `start` and are left out, so this "
+            "describes only the units that were new."
+        )
+
+
 def _is_running(study: Study, census: Census) -> bool:
     spec = spec_of(study)
+    if census.rollout:
+        # A test that was stopped on its interim results keeps the intervals that allow for that.
+        return not spec.end or census.rollout[0] <= spec.end
     if spec.end:
         return study.as_of < spec.end or census.units[WINDOW_OPEN] > 0
     timed = any("assigned_at" in each.columns for each in study.bound("assignments").values())
@@ -107,15 +138,7 @@ KIND = Kind(
     gather=gather,
     estimate=conclude,
     simulate=simulate,
-    draft=lambda seen: seen.studies(
-        "assignments",
-        "experiment_id",
-        "test",
-        control=seen.control("assignments"),
-        metrics=seen.outcomes,
-        # With no time to count from, events from before the test would be outcomes.
-        **({} if ("assignments", "assigned_at") in seen.columns else {"start": TODO}),
-    ),
+    draft=draft,
     calibrate=calibrate,
     forecast=forecast,
     options=("days", "arrival"),

@@ -65,12 +65,12 @@ class Noise:
 class Effect(Estimate):
     noise: Noise | None = None
 
-    def interval(self, alpha: float) -> tuple[float, float]:
-        assert self.noise is not None
-        assert self.numbers.estimate is not None
-        critical = replace(self.noise.looks, alpha=alpha).critical_value(self.noise.freedom)
-        radius = critical * sqrt(self.noise.variance)
-        return self.numbers.estimate - radius, self.numbers.estimate + radius
+    def at_level(self, alpha: float) -> Numbers:
+        noise, own = self.noise, self.numbers
+        assert noise is not None
+        looks = replace(noise.looks, alpha=alpha)
+        numbers = with_interval(own.estimate or 0, noise.variance, looks, noise.freedom)
+        return with_lift(numbers, own.baseline or 0, noise.baseline_variance, noise.covariance)
 
 
 def segment_assumption(attribute: str) -> str:

@@ -6,6 +6,7 @@ from math import inf
 
 from measurement.report.charts import Chart, amount, bars, day, effect_row, intervals, lines, rule
 from measurement.report.published import Published, interval, is_clear
+from measurement.results.cells import corrected
 from measurement.results.rows import Row
 from measurement.studies.common.findings import ALL
 
@@ -16,24 +17,33 @@ _DAILY = {
 
 
 def finding(results: Published) -> str:
-    decided = {
-        row["treatment"]: row["decision"]
-        for row in results.rows("experiment_decisions", "treatment")
-    }
-    primary = results.settings.get("primary")
-    rows = [row for row in results.standing() if not primary or row["metric"] in primary]
-    row = min(
-        rows or results.standing(),
-        key=lambda each: (decided.get(each["treatment"]) != "ship", not is_clear(each)),
+    """A sentence for each arm."""
+    primary, guardrails = (results.settings.get(key) for key in ("primary", "guardrails"))
+    deciding = [
+        row
+        for row in results.headlines
+        if row["estimand"] == results.estimand
+        and (row["metric"] in primary if primary else row["metric"] not in (guardrails or ()))
+    ]
+    return " ".join(
+        _about_arm(decided, [row for row in deciding if row["treatment"] == decided["treatment"]])
+        for decided in results.rows("experiment_decisions", "treatment")
+    ) or _about_arm({"treatment": results.standing()[0]["treatment"]}, results.standing()[:1])
+
+
+def _about_arm(decided: Row, rows: list[Row]) -> str:
+    arm, reason = f"arm “{decided['treatment']}”", decided.get("reason") or ""
+    if reason and not decided["decision"]:
+        return f"For the {arm}: {reason}"
+    decision = f"the decision is to {decided['decision']}. {reason}" if reason else ""
+    if not (rows := [row for row in rows if row["estimate"] is not None]):
+        return f"For the {arm} {decision}"
+    row = min(rows, key=lambda each: not is_clear(each))
+    found = "changed {} by" if is_clear(row) else "has no clear effect on {}:"
+    sentence = (
+        f"The {arm} {found.format(row['metric'])} {interval(row, signed=True, relative=True)}"
     )
-    size, arm = interval(row, signed=True, relative=True), row["treatment"]
-    found = (
-        f"changed {row['metric']} by"
-        if is_clear(row)
-        else f"has no clear effect on {row['metric']}:"
-    )
-    decision = f"; the decision is to {decided[arm]}" if decided.get(arm) else ""
-    return f"The arm “{arm}” {found} {size}{decision}."
+    return f"{sentence}; {decision}" if decision else f"{sentence}."
 
 
 def _natural_order(row: Row) -> tuple[str, float]:
@@ -58,7 +68,11 @@ def charts(results: Published) -> Iterator[Chart]:
         if r["relative_lift"] is not None
     ]
     yield intervals(
-        "Effects", "Each metric's lift over control, with its interval.", lifts, "Lift", "+~%"
+        "Effects",
+        "Each metric's lift over control, with the interval that decides.",
+        lifts,
+        "Lift",
+        "+~%",
     )
     whole = [
         r
@@ -73,7 +87,8 @@ def charts(results: Published) -> Iterator[Chart]:
     caption = "The share of the unadjusted variance that each method removes."
     yield bars("Variance reduction", caption, reductions, "Variance removed", "%")
     history = results.rows("estimate_history", "as_of desc", segment=ALL, estimand=results.estimand)
-    runs = results.rows("runs", "as_of, finished_at")
+    runs = results.rows("runs", "as_of, run_number nulls first, finished_at")
+    runs = [run for run in runs if not run["withdrawn_because"]]
     computed = {run["as_of"]: run["run_id"] for run in runs if run["computed_by"] == run["run_id"]}
     series = results.rows("series", "day")
     for metric in results.drawn:
@@ -97,7 +112,7 @@ def charts(results: Published) -> Iterator[Chart]:
                 rule("y", 0),
             )
         days = [
-            effect_row("", row) | {"group": row["treatment"], "date": row["as_of"]}
+            effect_row("", corrected(row)) | {"group": row["treatment"], "date": row["as_of"]}
             for row in history
             if row["metric"] == metric and row["is_headline"] and row["run_id"] in computed.values()
         ]

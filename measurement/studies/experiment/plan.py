@@ -13,7 +13,7 @@ from measurement.studies.experiment.totals import Total, totals_of
 from measurement.warehouse.base import Warehouse
 
 _NUMBERS = """study_key enrolment measurement first_day last_day start_us stop_us closed_by_us
-window_us pre_us kept_pre_us trigger_key""".split()
+read_from_us read_until_us window_us pre_us kept_pre_us trigger_key""".split()
 _EXPERIMENTS = [
     *((name, pa.int64()) for name in _NUMBERS),
     *((name, pa.string()) for name in ("study", "experiment_id", "trigger_scope")),
@@ -66,9 +66,12 @@ def _experiment_row(study: Study, events: list[str], totals: list[Total]) -> dic
     spec, zone = spec_of(study), study.config.timezone
     period, trigger = spec.period("assignments", study.as_of), spec.trigger
     experiment_id = spec.experiment_id or study.name
-    enrolment = [study.name, experiment_id, spec.start, zone]
+    # A plan enrols units at their first event in its dates, whatever they did before.
+    is_plan = any("arm" in each.constants for each in study.config.sources.values())
+    enrolment = [study.name, experiment_id, spec.start, spec.end, spec.window_days, zone, is_plan]
+    start_us = day_start(spec.start, zone) if spec.start else DAWN
     kept = spec.kept_events(study.config)
-    measurement = [spec.window_days, spec.pre_days, trigger, events, totals, sorted(kept.items())]
+    measurement = [spec.pre_days, trigger, events, totals, sorted(kept.items())]
     return {
         "study_key": study.key,
         "study": study.name,
@@ -78,8 +81,12 @@ def _experiment_row(study: Study, events: list[str], totals: list[Total]) -> dic
         "measurement": key_of(repr(enrolment + measurement)),
         "first_day": day_number(period.first),
         "last_day": day_number(period.last),
-        "start_us": day_start(spec.start, zone) if spec.start else DAWN,
-        "stop_us": day_end(period.last, zone),
+        "start_us": start_us,
+        "stop_us": day_end(spec.enrolment(study.as_of).last, zone),
+        "read_from_us": start_us if is_plan else DAWN,
+        "read_until_us": day_end(
+            spec.enrolment(study.as_of).last if is_plan else period.last, zone
+        ),
         "closed_by_us": closed_by(study),
         "window_us": spec.window_days and spec.window_days * DAY,
         "pre_us": spec.pre_days * DAY,

@@ -6,6 +6,7 @@ the same for the few that had some, plus what those few really did.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import product
 
 from measurement.clock import DAY, day_number
@@ -33,17 +34,19 @@ class _Axis:
     origin: int | None = None
 
 
-def _axes(study: Study, enrolled: Period) -> list[_Axis]:
+def _axes(study: Study, enrolled: Period, last_day: date) -> list[_Axis]:
     window = spec_of(study).window_days
     first, newest = day_number(enrolled.first), day_number(enrolled.last)
-    last = day_number(spec_of(study).period("events", study.as_of).last)
-    ages = range(min(window or last - first, MOST_DAYS))
+    last = day_number(last_day)
+    # A roll-out cuts the windows, and a day after it would look like one with no effect.
+    is_whole = window and last_day == spec_of(study).period("events", study.as_of).last
+    ages = range(min(window or MOST_DAYS, MOST_DAYS if is_whole else last - first, MOST_DAYS))
     dates = range(max(first, last + 1 - MOST_DAYS), last + 1)
     return [
         _Axis(
             "effect_by_day",
             f"cast(floor(age_us / {DAY:e}) as bigint)",
-            {age: (first, newest if window else last - age - 1) for age in ages},
+            {age: (first, newest if is_whole else last - age - 1) for age in ages},
         ),
         _Axis(
             "effect_by_date", "day", {d: (d - window if window else first, d) for d in dates}, first
@@ -52,7 +55,12 @@ def _axes(study: Study, enrolled: Period) -> list[_Axis]:
 
 
 def read_series(
-    study: Study, units: WarehouseUnits, layout: Layout, whole: Sequence[Summary], enrolled: Period
+    study: Study,
+    units: WarehouseUnits,
+    layout: Layout,
+    whole: Sequence[Summary],
+    enrolled: Period,
+    last_day: date,
 ) -> Iterator[Daily]:
     names = spec_of(study).daily_metrics(study.config)
     if not (designs := [each.design for each in whole if each.design.metric in names]):
@@ -67,7 +75,7 @@ def read_series(
         for columns in (zeros, daily)
     )
     by_cohort = [] if units.cluster else units.cells(idle, [*layout.keys, _COHORT])
-    axes = [each for each in _axes(study, enrolled) if each.cohorts]
+    axes = [each for each in _axes(study, enrolled, last_day) if each.cohorts]
     if not axes:
         return
     rows = _unit_days(study, units, axes, totals)

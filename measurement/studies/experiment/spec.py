@@ -103,12 +103,16 @@ class Spec(MetricsSpec, Rules):
         properties = {name for part in self.parts(config).values() for name in part.properties}
         return Needs(topics, {"events": properties})
 
+    def enrolment(self, as_of: date) -> Period:
+        return Period(self.start or date.min, min(as_of, self.end or as_of))
+
     def period(self, role: str, as_of: date) -> Period:
-        before, after = (self.pre_days, self.window_days or 0) if role == "events" else (0, 0)
-        return Period(
-            self.start - timedelta(before) if self.start else date.min,
-            min(as_of, self.end + timedelta(after)) if self.end else as_of,
+        """Earlier assignments show who is not fresh, and later ones show a roll-out."""
+        first = (
+            self.start - timedelta(self.pre_days) if self.start and role == "events" else date.min
         )
+        after = timedelta(self.window_days or 0)
+        return Period(first, min(as_of, self.end + after) if self.end else as_of)
 
     def is_over(self, as_of: date) -> bool:
         return self.end is not None and as_of >= self.end + timedelta(self.window_days or 0)

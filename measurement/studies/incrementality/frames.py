@@ -84,7 +84,7 @@ def instrumental_variables(
     freedom = len(frame) - len(regressors) if codes is None else products.clusters - 1
     estimates = []
     for place, group in enumerate(groups):
-        keys: dict[str, Any] = {"metric": outcome, "estimand": "coefficient", "method": ""}
+        keys: dict[str, Any] = {"metric": str(outcome), "estimand": "coefficient", "method": ""}
         like = Estimate(**keys, treatment=" + ".join(group), status="blocked")
         own = list(methods.rows(solution, place, like, Looks(1 - confidence), freedom))
         if len(group) > 1:

@@ -6,8 +6,8 @@ from datetime import timedelta
 from math import ceil
 
 from measurement.config.project import key_of
-from measurement.studies.common.feeds import INCLUDED, Feeds
-from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
 from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.spec import Period
 from measurement.studies.incrementality.methods import diagnostic
@@ -40,6 +40,12 @@ def source_checks(feeds: Feeds, bids: BidCounts, events: EventCounts) -> Iterato
         )
         what = "wins have no cost, or a negative one"
         yield log.gaps("missing_costs", own["unpriced"], own["impressions"], what, assumption=SPEND)
+        if lost := own["conflicting"]:
+            detail = (
+                f"In the source {log.name}, {lost:,} rows share an opportunity_id with a different "
+                "bid for the same unit. Map it to a column that names one opportunity."
+            )
+            yield log.diagnostic("ids_name_opportunities", lost / (lost + own[INCLUDED]), detail)
     if not bids:
         return
     counts, used = sum(bids.values(), Counter[str]()), Counter[int]()
@@ -68,7 +74,8 @@ def exclusions(feeds: Feeds, bids: BidCounts, events: EventCounts) -> list[Exclu
     found = []
     for log in feeds.logs("bids"):
         own = bids.get(key_of(log.name), Counter())
-        fates = {fate: own[fate] for fate in (INCLUDED, "invalid", "not_randomised", "repeated")}
+        reasons = (INCLUDED, "invalid", "not_randomised", "repeated", "conflicting")
+        fates = {reason: own[reason] for reason in reasons}
         found += feeds.exclusions(log.name, fates, "outside_dates")
     for log in feeds.logs("events"):
         used = sum(rows for source, _, rows, _ in events if source == key_of(log.name))

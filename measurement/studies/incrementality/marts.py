@@ -60,7 +60,8 @@ class Marts:
         """By source."""
         tests = {name: sql.replace("is_used", self.usable) for name, sql in _COUNTS.items()}
         counts = {name: f"count(case when {sql} then 1 end)" for name, sql in tests.items()}
-        counts["repeated"] = "sum(copies - 1)"
+        counts["repeated"] = "sum(case when conflicts then 0 else copies - 1 end)"
+        counts["conflicting"] = "sum(case when conflicts then copies - 1 else 0 end)"
         answer = self.warehouse.execute(
             f"select source_key, {', '.join(counts.values())} from {self._own('opportunities')} "
             "group by source_key"

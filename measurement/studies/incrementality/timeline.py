@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from measurement.clock import HOUR
 from measurement.errors import InputError
+from measurement.privacy import private
 from measurement.stats.moments import Floats
 from measurement.stats.streams import (
     Instants,
@@ -150,8 +151,9 @@ class Timeline:
         first, counts = instants.spans(self.impressions, after, until)
         if counts.sum() > MOST_PAIRS:
             busiest = self.unit_ids[int(np.bincount(instants.units, counts).argmax())].as_py()
+            rest = f"makes over {MOST_PAIRS:,} pairs of an impression and an event close together."
             raise InputError(
-                f"The unit {busiest!r} has so many impressions and events close together that they "
-                f"make over {MOST_PAIRS:,} pairs. Remove it if it is a robot or a placeholder id."
+                private(f"One unit {rest}", f"The unit {busiest!r} {rest}")
+                + " Remove it if it is a robot or a placeholder id."
             )
         return each_pair(first, counts)

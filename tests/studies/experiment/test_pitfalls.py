@@ -10,6 +10,7 @@ from helpers.marks import GROUPED_ENGINES
 from helpers.rows import one, pick
 
 NASTY = 'it\'s "{{ 1/0 }}" {% raw %} \\ ${x} %s :y'
+EMAIL = "someone@example.com"
 NOON = "2026-03-02 12:00:00"
 
 
@@ -17,7 +18,7 @@ class Logs:
     """Each study has units and events of its own, which start with the study's name."""
 
     def __init__(self, shop):
-        self.shop, self.assignments, self.events, self.daily = shop, [], [], []
+        self.shop, self.assignments, self.events, self.daily, self.items = shop, [], [], [], []
 
     def study(self, name, units=40, aggregate="sum", at="2026-03-02 10:00:00", **settings):
         metrics = self.shop.settings["metrics"]
@@ -72,6 +73,55 @@ def write_identity_and_order(logs):
         ):
             logs.event("edges", unit, f"2026-03-{at}", value * (unit % 2))
         logs.event("edges", unit, "2099-01-01 00:00:00", 800 * (unit % 2))
+
+
+def write_rollouts(logs):
+    """Until the arms stop differing, on 5 March, each unit of `new` buys 1 more a day."""
+    moment, ended = "2026-03-05 06:00:00", {"end": "2026-03-04", "window_days": 7}
+    for name, dates in {"rolled_out": ended, "rolled_out_early": {}, "rolled_back": ended}.items():
+        for unit in logs.study(name, **dates):
+            for day in range(2, 10):
+                logs.event(name, unit, f"2026-03-0{day} 12:00:00", 5 + (unit % 2 or day >= 5))
+            if name == "rolled_back":
+                logs.assign(name, 100 + unit, "old", moment)
+            else:
+                logs.assign(name, unit, "new", moment)
+        logs.assign(name, "late", "old" if name == "rolled_back" else "new", "2026-03-06 10:00:00")
+
+    for unit in logs.study("leaking"):
+        logs.assign("leaking", 100 + unit, "new" if unit % 2 else "old", "2026-03-08 10:00:00")
+        logs.assign("leaking", unit, "new", "2026-03-04 10:00:00")
+        logs.event("leaking", unit, NOON)
+
+    for unit in logs.study("some_return"):
+        logs.event("some_return", unit, NOON, 100 if unit < 10 else unit % 2)
+    for unit in logs.study("all_return"):
+        for name in ("all_return", "some_return")[: 1 + (unit < 10)]:
+            logs.assign(name, unit, "new" if unit % 2 else "old", "2026-02-28 23:59:59")
+    logs.assign("some_return", "late", "new", "2026-03-10 00:00:00")
+
+    logs.study("stray_cell", 400)
+    logs.assign("stray_cell", "odd", EMAIL, NOON)
+
+
+def write_shared_ids(logs):
+    """Each unit of `new` has events worth 30 in all."""
+    first, second = "2026-03-03 00:00:00", "2026-03-04 00:00:00"
+    rows = {
+        "line_items": [
+            (NOON, 10, "pen", first),
+            (NOON, 10, "ink", first),
+            (NOON, 10, "pad", first),
+        ],
+        "copies": [(NOON, 30, "pen", first), (NOON, 30, "pen", second)],
+        "corrected": [(NOON, 300, "pen", first), (NOON, 30, "pen", second)],
+        "retried": [(NOON, 30, "pen", first), ("2026-03-02 12:00:05", 30, "pen", first)],
+        "renewed": [(NOON, 15, "pen", first), ("2026-03-08 12:00:00", 15, "pen", first)],
+    }
+    for name, own in (rows | {"all_corrected": rows["corrected"]}).items():
+        for unit in logs.study(name)[1::2]:
+            repeats = own if unit == 1 or name == "all_corrected" else [(NOON, 30, "pen", first)]
+            logs.items += [(f"{name}{unit}", name, f"{name}{unit}", *row) for row in repeats]
 
 
 def write_arithmetic(logs):
@@ -131,7 +181,8 @@ def write_broken_studies(logs):
 @pytest.fixture(scope="module", params=GROUPED_ENGINES)
 def results(request, new_shop):
     logs = Logs(shop := new_shop(request.param))
-    for write in (write_identity_and_order, write_arithmetic, write_broken_studies):
+    writers = write_identity_and_order, write_rollouts, write_shared_ids, write_arithmetic
+    for write in (*writers, write_broken_studies):
         write(logs)
     events = ["unit_id", "event", "occurred_at", "value", "session_id"]
     assignments = pd.DataFrame(
@@ -140,9 +191,15 @@ def results(request, new_shop):
     shop.source("log", "assignments", assignments)
     shop.source("events", "events", pd.DataFrame(logs.events, columns=events), max_silent_days=30)
     shop.source("daily", "events", pd.DataFrame(logs.daily, columns=events[:4]), max_silent_days=30)
+    items = ["unit_id", "event", "event_id", "occurred_at", "value", "product", "loaded_at"]
+    shop.source("items", "events", pd.DataFrame(logs.items, columns=items), max_silent_days=30)
     status = shop.run("2026-03-10")
-    views = {name: shop.read(name) for name in ("estimates", "exclusions", "checks", "runs")}
+    views = {
+        name: shop.read(name) for name in ("estimates", "exclusions", "checks", "runs", "alerts")
+    }
+    views |= {"decisions": shop.read("experiment_decisions"), "series": shop.read("series")}
     sizes = {"log": len(assignments), "events": len(logs.events), "daily": len(logs.daily)}
+    sizes["items"] = len(logs.items)
     return SimpleNamespace(status=status, sizes=sizes, **views)
 
 
@@ -164,6 +221,46 @@ def test_a_unit_in_two_arms_is_excluded_and_counted(results):
 def test_a_repeated_assignment_is_one_unit_from_its_first(results):
     row = plain(results, "assigned_twice")
     assert (row.n_treated, row.estimate) == (20, pytest.approx(10 / 20))
+
+
+@pytest.mark.parametrize("study", ["rolled_out", "rolled_out_early", "rolled_back"])
+def test_a_roll_out_ends_every_window_and_blocks_nothing(results, study):
+    row = plain(results, study)
+    assert (row.estimate, row.baseline, row.n_control) == (3, 15, 20)
+    assert "roll-out on 2026-03-05" in row.reason
+    assert "over the 2.8 days" in row.reason
+    assert one(results.decisions, study=study).decision != "keep running"
+
+
+def test_units_that_switch_while_both_arms_still_enrol_are_no_roll_out(results):
+    assert "units_in_two_arms" in failed(results, "leaking")
+
+
+def test_a_unit_that_was_exposed_before_the_start_is_not_fresh(results):
+    row = plain(results, "some_return")
+    assert (row.estimate, row.n_treated, row.n_control) == (1, 15, 15)
+    assert one(results.exclusions, study="some_return", reason="exposed_before_start").n_units == 10
+    assert "All 40 were first exposed before `start`" in plain(results, "all_return").reason
+
+
+@pytest.mark.parametrize(
+    ("study", "used"),
+    [("line_items", 22), ("copies", 20), ("corrected", 20), ("retried", 20), ("renewed", 21)],
+)
+def test_rows_that_share_an_id_count_once_only_if_they_are_one_event(results, study, used):
+    assert plain(results, study).estimate == 30
+    assert one(results.exclusions, study=study, source="items", reason="included").n_rows == used
+
+
+def test_an_id_that_would_merge_many_different_rows_blocks_the_metric(results):
+    assert failed(results, "all_corrected") == {"ids_name_events"}
+    assert one(results.exclusions, study="all_corrected", reason="superseded").n_rows == 22
+
+
+def test_a_stray_cell_in_the_arms_is_never_stored(results):
+    assert "1 units have an arm that few others have" in plain(results, "stray_cell").reason
+    for view in (results.estimates, results.checks, results.runs, results.alerts):
+        assert EMAIL not in view.to_csv()
 
 
 def test_what_precedes_assignment_is_a_covariate_and_not_an_outcome(results):

@@ -252,3 +252,16 @@ def test_one_metric_s_leak_counts_against_all_but_a_ratio_s_denominator_does_not
     result = readout(frame, arm="arm", control=0, metrics=metrics, triggered="seen")
     assert "failed" in set(result.checks.status)
     assert one(result.estimates, metric="revenue", is_headline=True).method == headline
+
+
+def test_a_fault_in_one_arm_withholds_nothing_of_another():
+    frame = pd.concat([units(), units(1).assign(arm="third", x=lambda own: own.x + 1)])
+    headlines = pick(read(frame, covariates="x"), is_headline=True).set_index("treatment")
+    assert headlines.method.to_dict() == {"new": "cuped", "third": "unadjusted"}
+
+
+def test_a_rare_category_is_not_named():
+    frame = units().assign(contact=lambda own: np.where(own.index, "post", "someone@example.com"))
+    result = readout(frame, arm="arm", control="old", metrics="y", covariates="contact")
+    assert "(rare value 1)" in one(result.estimates, method="cuped").reason
+    assert "@" not in result.estimates.to_csv() + result.checks.to_csv()

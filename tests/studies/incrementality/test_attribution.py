@@ -9,6 +9,7 @@ import pytest
 from helpers import bids_by_hand
 from helpers.marks import ENGINES_WITH_SPARK_SPARED
 from helpers.rows import one, pick
+from measurement.report.site import pages
 from measurement.studies.incrementality.simulator import SEED, World, draw, simulate
 from measurement.warehouse import open_warehouse
 
@@ -94,6 +95,8 @@ def test_learned_wins_bands_and_wide_attributes_and_only_the_latest_rows_are_kep
     if engine != "spark":
         assert shop.run("2026-03-25") == 0
         assert headline(shop).interval_kind == "sequential"
+        with open_warehouse(shop.project) as warehouse:
+            assert "so far, up to 2026-03-25" in pages(warehouse)[0].finding
     assert shop.run(LAST_DAY) == 0
     row = headline(shop)
     assert row.estimate == pytest.approx(0.297, abs=3 * row.std_error)
@@ -149,6 +152,7 @@ def test_a_faulty_log_gives_no_numbers_and_no_credit(shop):
         "both_arms": bids[bids.submitted],
         "instrument_strength": bids.assign(won=bids.won & (bids.won.cumsum() < 3)),
         "starts_with_campaign": bids,
+        "ids_name_opportunities": bids.assign(opportunity_id=bids.opportunity_id % 3),
     }
     for check, rows in faults.items():
         shop.source(check, "bids", rows.assign(campaign_id=check))

@@ -42,4 +42,4 @@ left join triggered
 left join {{ ref('conversions') }} as conversions
     on conversions.study_key = units.study_key and conversions.unit_id = units.unit_id
 left join {{ ref('unit_attributes') }} as attributes on attributes.unit_id = units.unit_id
-where not units.in_two_arms and units.assigned_at_us <= studies.closed_by_us
+where {{ is_counted() }}

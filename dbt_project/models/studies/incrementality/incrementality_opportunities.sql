@@ -22,7 +22,7 @@ with repeated as (
 ),
 
 distinct_bids as (
-    select *, 1 as copies, 1 as place
+    select *, 1 as copies, 1 as place, false as conflicts
     from ({{ own }}) as own
     where not exists (select 1 from repeated where repeated.bid_key = own.bid_key)
     union all
@@ -35,13 +35,23 @@ distinct_bids as (
             order by
                 loaded_at_us desc nulls last, won desc nulls last, cost desc nulls last, time_us,
                 submitted, submit_probability, win_probability nulls last, bid nulls last, source_key
+        ),
+        -- A notice of the win adds to a row. Anything else that differs makes it another bid.
+        {% set same_load = 'over (partition by study_key, unit_id, opportunity_id, loaded_at_us)' %}
+        coalesce(
+            max(time_us) {{ same_load }} - min(time_us) {{ same_load }} > 3600000000
+            {% for cell in ['submitted', 'submit_probability', 'win_probability', 'bid',
+                'case when won = 1 then cost end'] + attributes | list %}
+            or min({{ cell }}) {{ same_load }} < max({{ cell }}) {{ same_load }}
+            {% endfor %},
+            false
         )
     from ({{ own }}) as own
     where bid_key in (select bid_key from repeated)
 )
 
 select
-    study_key, version, source_key, copies, unit_id, opportunity_id, time_us,
+    study_key, version, source_key, copies, conflicts, unit_id, opportunity_id, time_us,
     case when submitted = 1 then 1 else 0 end as submitted,
     submit_probability,
     case when won = 1 then 1 else 0 end as won,
