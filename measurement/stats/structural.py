@@ -29,6 +29,8 @@ class Structure:
     trend: bool | None = None
     scale: Scale = "auto"
     seed: int = 0
+    # Where the season is a day: how many steps into its week the series begins.
+    steps_into_week: int | None = None
 
 
 @dataclass(frozen=True)
@@ -273,4 +275,7 @@ def _time_columns(length: int, start: int, structure: Structure) -> tuple[Floats
     for harmonic in range(1, min(season // 2, _MOST_HARMONICS) + 1 if start >= 2 * season else 0):
         angles = 2 * np.pi * harmonic * (times % season) / season
         columns += [np.cos(angles), np.sin(angles)][: 1 if 2 * harmonic == season else 2]
+    if structure.steps_into_week is not None and season and start >= 7 * season:
+        weekdays = (times + structure.steps_into_week) // season % 7
+        columns += [(weekdays == day) - 1 / 7 for day in range(7)][1:]
     return np.column_stack(columns), np.pad(odds, (0, len(columns) - len(odds)))

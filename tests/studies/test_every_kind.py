@@ -1,5 +1,6 @@
 """Tests that each kind of study inherits, through its simulator."""
 
+import re
 import shutil
 from datetime import date
 from functools import cache
@@ -12,9 +13,11 @@ from helpers.rows import assert_same_estimates, one
 from helpers.shop import Shop
 from measurement.pipeline import bench, tasks
 from measurement.pipeline.runner import new_batch
+from measurement.report.site import pages
 from measurement.results.tables import of_kinds
 from measurement.studies import KINDS, load_kind
 from measurement.studies.common.trials import Request
+from measurement.warehouse import open_warehouse
 
 LAST_DAY = date(2026, 3, 31)
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -141,3 +144,11 @@ def test_empty_sources_give_no_numbers(empty, kind):
     rows = read(empty, "estimates", kind)
     assert set(rows.status) == {"blocked"}
     assert rows.estimate.isna().all()
+
+
+@in_one_process
+def test_its_finding_is_a_sentence_with_an_interval(first, kind):
+    with open_warehouse(first.project) as warehouse:
+        page = next(each for each in pages(warehouse) if each.kind == kind)
+        assert re.fullmatch(r"\w.* \(\S+ to \S+\).*\.", page.finding)
+        assert any(chart.rows for chart in page.drawing.charts(page.results))

@@ -1,6 +1,7 @@
 """The causal forest for a pandas DataFrame with one row for each unit."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -74,29 +75,31 @@ def causal_forest(
     """
     require_frame(frame, confidence)
     names = list(dict.fromkeys(listed(covariates)))
+    is_treated, values = flags(frame, treatment), numbers(frame, outcome)
     if not names or len({treatment, outcome, *names}) < len(names) + 2:
         raise InputError("Give at least one covariate, and use no column in two roles.")
     if not 20 <= trees <= 10_000 or (min_leaf is not None and min_leaf < 1) or seed < 0:
         raise InputError(
             "trees must be from 20 to 10,000, min_leaf at least 1, and seed at least 0."
         )
-    is_treated, values = flags(frame, treatment), numbers(frame, outcome)
+    if not isinstance(cost, Real) or not np.isfinite(cost):
+        raise InputError("cost must be one amount, the same for every unit.")
     columns = np.column_stack([np.zeros(len(frame)), *encode(frame, names).values()])[:, 1:]
     columns = columns if columns.size else np.zeros((len(frame), 1))
     # Numbered by content, so that the order of the rows does not matter.
     clusters = np.lexsort([values, is_treated, *columns.T]).argsort()
     if (
-        cluster
+        cluster is not None
         and (clusters := pd.factorize(series(frame, cluster), sort=True)[0]).min(initial=0) < 0
     ):
         raise InputError(f"The column {cluster!r} is empty for some rows.")
     if min(len(np.unique(clusters[own])) for own in (is_treated, ~is_treated)) < FEWEST_CLUSTERS:
         raise InputError(f"A forest needs at least {FEWEST_CLUSTERS} treated and other units.")
     forest = Forest.of(columns, clusters, seed, min_leaf)
-    known = numbers(frame, propensity) if propensity else None
+    known = None if propensity is None else numbers(frame, propensity)
     if known is not None and not 0 < known.min() <= known.max() < 1:
         raise InputError(f"The column {propensity!r} must hold chances between 0 and 1.")
-    learned = None if propensity else _learned(forest, is_treated.astype(float))
+    learned = None if known is not None else _learned(forest, is_treated.astype(float))
     chances = next(
         c for c in (known, learned, np.full(len(frame), is_treated.mean())) if c is not None
     )

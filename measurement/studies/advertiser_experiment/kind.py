@@ -15,8 +15,8 @@ from measurement.studies.advertiser_experiment.policy import FOREST
 from measurement.studies.advertiser_experiment.simulator import simulate
 from measurement.studies.advertiser_experiment.spec import Spec
 from measurement.studies.common.details import Detail, Findings
-from measurement.studies.common.feeds import INCLUDED, Feeds
-from measurement.studies.common.findings import ALL, Diagnostic, Exclusion
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import ALL, INCLUDED, Diagnostic, Exclusion
 from measurement.studies.common.kind import Gathered, Kind, Names
 from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
@@ -92,9 +92,12 @@ KIND: Kind[Findings] = Kind(
     plan=plan,
     gather=gather,
     simulate=simulate,
-    draft=lambda seen: seen.studies(
-        "pairs", "experiment_id", "advertisers", **seen.dated(), control=seen.control("pairs")
-    ),
+    draft=lambda seen: {
+        name: own | {"control": seen.control(name)}
+        for name, own in seen.studies(
+            "pairs", "experiment_id", "advertisers", **seen.dated()
+        ).items()
+    },
     calibrate=calibrate,
     forecast=forecast,
 )

@@ -9,7 +9,8 @@ import pandas as pd
 
 from measurement.clock import day_end, day_start
 from measurement.config.project import key_of
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
+from measurement.privacy import suggest_from_data
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
 from measurement.studies.advertiser_experiment.spec import MOST_ADVERTISERS, Spec
@@ -59,11 +60,11 @@ class Marts:
         rows = self._frame(["source_key", "unit_id", "pair_id", "arm", "daily_loss"], self.enrolled)
         control, arms = self.study.settings(Spec).control, set(rows["arm"])
         if len(arms) > 2 or (len(arms) == 2 and control not in arms):
-            hint = suggest(control, arms)
+            hint = suggest_from_data(control, arms)
             raise InputError(f"The pairs need the arm {control!r} and one other. {hint}")
         rows["is_control"] = rows["arm"] == control
         rows = rows.sort_values(["pair_id", "is_control", "unit_id", "daily_loss", "source_key"])
-        first = rows[~rows.duplicated(["unit_id", "pair_id", "arm"])]
+        first = rows[~rows.duplicated(["unit_id", "pair_id", "arm", "daily_loss"])]
         pairs = first.assign(is_twice=first["unit_id"].duplicated(keep=False)).groupby("pair_id")
         controls, twice = (pairs[name].transform("sum") for name in ("is_control", "is_twice"))
         is_whole = (pairs["arm"].transform("size") == 2) & (controls == 1) & (twice == 0)

@@ -14,6 +14,13 @@ def finding(results: Published) -> str:
         else f"had no clear effect on {row['metric']}:"
     )
     sentence = f"The treatment {found} {interval(row, signed=True, relative=True)}"
+    for net in results.standing("net_gain", metric=row["metric"]):
+        verdict = "paid" if net["estimate"] > 0 else "did not pay"
+        verdict = verdict if is_clear(net) else "may or may not have paid"
+        sentence += (
+            f". After its cost it {verdict}: the net gain is {interval(net, signed=True)} for "
+            "each advertiser"
+        )
     for gain in results.standing("policy_gain"):
         wins = is_clear(gain) and gain["estimate"] > 0
         verb = "beats" if wins else "is not shown to beat"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from measurement.report.charts import BLUE, GREY, ORANGE, Chart, amount, layer, names, rule
-from measurement.report.published import Published, interval
+from measurement.report.published import Published, interval, is_clear
 from measurement.results.rows import Row
 
 _GROUPS = {"recommended": ORANGE, "meets the floors": BLUE, "misses a floor": GREY}
@@ -16,9 +16,11 @@ def finding(results: Published) -> str:
         return f"No setting is recommended. {row['reason']}"
     user, advertiser = optimum[0]["lambda_user"], optimum[0]["lambda_advertiser"]
     chosen = f"{user:g} for users and {advertiser:g} for advertisers"
+    advice = "" if is_clear(gains[0]) and gains[0]["estimate"] > 0 else " That is no clear gain."
     return (
         f"The best weights that meet the floors are {chosen}, which change the revenue of an "
         f"auction by {interval(gains[0], signed=True)}, or {gains[0]['relative_lift'] or 0:+.1%}."
+        f"{advice}"
     )
 
 

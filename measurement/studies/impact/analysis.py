@@ -25,7 +25,7 @@ from measurement.studies.impact.synthetic import weigh_donors
 
 # Past so many targets, one that fails a check is withheld without an alert of its own.
 _FEW_TARGETS = 10
-_LIKELY, _TOO_FEW = 0.01, "It has too few values."
+_LIKELY, _TOO_FEW = 0.01, "It has too few values, or too few that differ."
 
 
 def _fit(roster: Roster, setting: Setting, grid: Grid) -> list[Fitted]:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from measurement.clock import day_number
 from measurement.errors import InputError
 from measurement.stats.moments import Floats
-from measurement.stats.structural import Structure
 from measurement.studies.common.findings import Estimate
 from measurement.studies.common.kind import Bench, Tables
 from measurement.studies.common.power import DAYS_SHOWN, Precision, outlook
 from measurement.studies.common.study import Study
 from measurement.studies.common.trials import Rehearsal, headline
+from measurement.studies.impact.flight import Flight
 from measurement.studies.impact.many import fit_one
 from measurement.studies.impact.marts import Roster
 from measurement.studies.impact.setting import AVERAGE, FEWEST_STEPS, STRUCTURAL, Setting
@@ -37,9 +36,9 @@ class _History:
     def of(cls, bench: Bench) -> _History:
         spec, study = bench.settings(Spec), bench.study()
         roster = Roster.of(study, bench.warehouse)
-        if not roster or not (laid_out := roster.timeline()):
+        if not roster or not (steps := roster.steps()):
             raise InputError("The study's series have no history. Check its dates, and --as-of.")
-        timeline, grid = laid_out
+        timeline, grid = steps.timeline, steps.grid
         # Of many targets, a few that are spread over the list.
         step = 1 if spec.sum_targets else -(-len(roster.targets) // _MOST_TARGETS)
         targets, controls = (
@@ -48,7 +47,7 @@ class _History:
         )
         if spec.sum_targets:
             targets = {spec.outcomes[0]: np.sum(list(targets.values()), axis=0)}
-        days = [day for day in grid.days if day < day_number(spec.start)]
+        days = grid.days[: steps.flight.first]
         return cls(
             study, timeline, days, dict(sorted(targets.items())), dict(sorted(controls.items()))
         )
@@ -64,15 +63,14 @@ class _History:
         if latest < earliest:
             return None
         starts = np.unique(np.linspace(earliest, latest, trials).round().astype(int))[::-1]
-        season = self.timeline.season if spec.season is None else spec.season
 
         def trial(number: int, _: np.random.Generator, dose: float) -> tuple[Estimate, float]:
             start, stop = starts[number], starts[number] + steps
             setting = Setting.of(
                 replace(self.timeline, times=self.timeline.times[:stop]),
-                self.timeline.times[start],
+                Flight(start, np.ones(steps)),
                 {label: values[:stop] for label, values in self.controls.items()},
-                structure=Structure(season, spec.trend, spec.scale),
+                structure=self.timeline.structure(spec.season, spec.trend, spec.scale),
                 placebos=spec.placebos,
                 alpha=1 - spec.confidence,
                 treatment=self.study.name,

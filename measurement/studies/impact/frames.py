@@ -1,9 +1,8 @@
 """The counterfactuals for a pandas DataFrame that is indexed by time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,14 +11,14 @@ from measurement.checks.suites import judge_directly, share_budget
 from measurement.errors import InputError
 from measurement.results.notebook import Result
 from measurement.stats.moments import Floats
-from measurement.stats.structural import Scale, Structure
-from measurement.studies.common.columns import numbers, require_frame
+from measurement.stats.multiplicity import corrected
+from measurement.stats.structural import Scale
 from measurement.studies.common.findings import Diagnostic, Estimate
+from measurement.studies.impact.frame_reading import read_frame
 from measurement.studies.impact.setting import Setting
 from measurement.studies.impact.spec import PLACEBOS
 from measurement.studies.impact.structural import Impact
 from measurement.studies.impact.synthetic import weigh_donors
-from measurement.studies.impact.timeline import Timeline
 
 if TYPE_CHECKING:
     import altair as alt
@@ -37,10 +36,13 @@ class ImpactResult(Result):
     """`details` has the `series`, and the `controls` with their weights."""
 
     def plot(self) -> alt.VConcatChart:  # type: ignore[override]
-        """The series with its counterfactual, the pointwise effect, and the cumulative effect."""
+        """The first target with its counterfactual, its pointwise and its cumulative effect."""
         import altair as alt
 
-        rows = self.details["series"][["quantity", "time", "step", "value", "ci_lower", "ci_upper"]]
+        rows = self.details["series"]
+        rows = rows[rows["metric"] == rows["metric"].iloc[0]][
+            ["quantity", "time", "step", "value", "ci_lower", "ci_upper"]
+        ]
         times = rows["time"]
         axis = alt.X("time:Q", title=None, axis=alt.Axis(format="d"), scale=alt.Scale(zero=False))
         x = axis if pd.api.types.is_numeric_dtype(times) else alt.X("time:T", title=None)
@@ -77,32 +79,54 @@ def causal_impact(
     scale: Scale = "auto",
     spend: float | None = None,
     confidence: float = 0.95,
+    sum_targets: bool = False,
 ) -> ImpactResult:
     """The effect on a series from `start` on, by a Bayesian structural model.
 
     Args:
         frame: Indexed by times or whole numbers. The columns other than `target` are controls.
             Absent rows and empty cells are missing, not zero.
-        target: The column that the intervention could move.
+        target: The column that the intervention could move, or a list of them. Each has its own
+            rows, and their p-values and intervals hold the false discovery rate.
         start: The intervention's first time.
         end: The last time to count. Default: the frame's last.
         placebos: Backtests at pretended starts, which widen the interval if they miss. 0 for none.
         season: The cycle's length in steps, or 0 for none. Default: the usual one for the index.
         trend: Whether there is a steady drift. Default: left to the data.
         scale: Model the series as it is (`linear`), or its logarithm. Default: left to the data.
-        spend: The intervention's cost, for a `roas` estimate.
+        spend: What was spent from `start` to `end` beyond the usual, for a `roas` estimate.
+            Negative for a cut.
         confidence: The level of the intervals.
+        sum_targets: Read the targets' sum as one series, as in a geo test.
     """
     if scale not in ("auto", "linear", "log") or not 0 <= placebos <= 100 or (season or 0) < 0:
         raise InputError(
             "scale must be auto, linear or log; placebos 0 to 100; and season 0 or more."
         )
-    choices = {"season": season, "trend": trend, "scale": scale}
-    setting, outcome = _read(frame, target, (start, end), choices, placebos, spend, confidence)
-    impact = Impact.of(setting, str(target), outcome)
-    estimates, series = impact.report(setting, setting.alpha, impact.p_value(setting))
-    result = _result(setting, estimates, impact.diagnostics, series, impact.controls)
-    result.details["structure"] = pd.DataFrame([impact.structure])
+    if trend not in (None, True, False) or (season or 0) % 1 or placebos % 1:
+        raise InputError(
+            "trend must be True, False or None, and season and placebos whole numbers."
+        )
+    choices = season and int(season), None if trend is None else bool(trend), scale
+    setting, outcomes = read_frame(
+        frame,
+        target,
+        (start, end),
+        spend,
+        confidence,
+        choices,
+        int(placebos),
+        sum_targets=sum_targets,
+    )
+    impacts = [Impact.of(setting, name, outcome) for name, outcome in outcomes.items()]
+    p_values = [each.p_value(setting) for each in impacts]
+    adjusted, levels = corrected(p_values, "benjamini_hochberg", setting.alpha)
+    parts = []
+    for impact, p_value in zip(impacts, adjusted, strict=True):
+        estimates, series = impact.report(setting, float(levels.min()), float(p_value))
+        parts.append(_Part(impact.outcome, estimates, series, impact.controls, impact.diagnostics))
+    result = _result(setting, parts)
+    result.details["structure"] = pd.DataFrame([e.structure | {"metric": e.name} for e in impacts])
     return result
 
 
@@ -114,91 +138,50 @@ def synthetic_control(
     end: Any = None,
     spend: float | None = None,
     confidence: float = 0.95,
+    sum_targets: bool = False,
 ) -> ImpactResult:
     """The effect on a series from `start` on, against a weighted average of the other columns.
 
     The arguments are those of `causal_impact`. With 19 donors or more the interval comes from
     treating each as a placebo, and with fewer it is conformal, and widened by backtests.
+    Several targets are each read alone, with no correction.
     """
-    setting, outcome = _read(frame, target, (start, end), {}, 0, spend, confidence)
+    setting, outcomes = read_frame(
+        frame, target, (start, end), spend, confidence, sum_targets=sum_targets
+    )
     if not setting.names:
         raise InputError(" ".join(["There is no donor column.", *setting.notes]))
-    found = weigh_donors(setting, str(target), outcome)
-    return _result(setting, found.estimates, [], found.series, found.controls)
+    parts = []
+    for name, outcome in outcomes.items():
+        found = weigh_donors(setting, name, outcome)
+        parts.append(_Part(outcome, found.estimates, found.series, found.controls, []))
+    return _result(setting, parts)
 
 
-def _times(index: pd.Index[Any]) -> pd.Index[Any]:
-    if isinstance(index, pd.PeriodIndex):
-        return index.to_timestamp()
-    if pd.api.types.is_numeric_dtype(index) and (index.to_numpy() % 1 == 0).all():
-        return index.astype(np.int64)
-    try:
-        if not pd.api.types.is_numeric_dtype(index):
-            return pd.to_datetime(index, format="ISO8601")
-    except TypeError, ValueError:
-        pass
-    raise InputError("The index must hold times or whole numbers. Use pandas.to_datetime on it.")
+@dataclass(frozen=True)
+class _Part:
+    """One target's."""
+
+    outcome: Floats
+    estimates: list[Estimate]
+    series: pa.Table
+    controls: pa.Table
+    diagnostics: list[Diagnostic]
 
 
-def _read(
-    frame: pd.DataFrame,
-    target: Any,
-    ends: tuple[Any, Any],
-    choices: dict[str, Any],
-    placebos: int,
-    spend: float | None,
-    confidence: float,
-) -> tuple[Setting, Floats]:
-    require_frame(frame, confidence)
-    times = _times(frame.index)
-    if times.hasnans or times.has_duplicates or len(times) < 2:
-        raise InputError("The index must have several times, and each only once. Pivot the frame.")
-    order = times.argsort()
-    timeline, places = Timeline.of(times[order])
-    start = timeline.place_of(ends[0], "start")
-    stop = (
-        len(timeline.times)
-        if ends[1] is None
-        else timeline.place_of(ends[1], "end", inclusive=True)
-    )
-    if stop <= start:
-        raise InputError(f"No row is from start={ends[0]!r} to the end; the last is {times.max()}.")
-    columns = {
-        name: timeline.spread(places, numbers(frame, name, gaps_allowed=True)[order])[:stop]
-        for name in dict.fromkeys([target, *frame.columns])
-    }
-    outcome, season = columns.pop(target), choices.get("season")
-    setting = Setting.of(
-        replace(timeline, times=timeline.times[:stop]),
-        ends[0],
-        {str(name): cells for name, cells in columns.items()},
-        structure=replace(
-            Structure(**choices), season=timeline.season if season is None else season
-        ),
-        placebos=placebos,
-        alpha=1 - confidence,
-        treatment="intervention",
-        spend=spend,
-    )
-    outcome = setting.counted(outcome)
-    for verdict in judge_directly(setting.shortage(str(target), outcome)):
-        if not verdict.passed:
-            raise InputError(verdict.diagnostic.detail.split(", or set")[0].rstrip(".") + ".")
-    return setting, outcome
-
-
-def _result(
-    setting: Setting,
-    estimates: list[Estimate],
-    found: list[Diagnostic],
-    series: pa.Table,
-    controls: pa.Table,
-) -> ImpactResult:
-    verdicts = judge_directly(share_budget("impact", found))
-    estimates, rows = gate(estimates, verdicts), series.to_pandas()
+def _result(setting: Setting, parts: list[_Part]) -> ImpactResult:
+    estimates, verdicts, series, controls = [], [], [], []
+    for part in parts:
+        name = part.estimates[0].metric
+        found = [*setting.shortage(name, part.outcome), *part.diagnostics]
+        verdicts += (own := judge_directly(share_budget("impact", found)))
+        estimates += (gated := gate(part.estimates, own))
+        rows = part.series.to_pandas()
+        series.append(rows if gated[0].published else rows[rows["quantity"] == "observed"])
+        controls.append(part.controls.to_pandas().assign(metric=name))
+    rows = pd.concat(series, ignore_index=True)
     rows = rows.assign(
         time=setting.timeline.times.take(rows["step"]), step=rows["step"] - setting.start
     )
-    shown = rows if estimates[0].published else rows[rows["quantity"] == "observed"]
-    details = {"series": shown, "controls": controls.to_pandas()}
+    details = {"series": rows, "controls": pd.concat(controls, ignore_index=True)}
     return ImpactResult.of("impact", "observational", estimates, verdicts, details)

@@ -1,19 +1,20 @@
 """The impact study, as the pipeline sees it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from measurement.config.project import key_of
-from measurement.stats.structural import Structure
 from measurement.studies.common.details import Findings
 from measurement.studies.common.drafts import TODO
-from measurement.studies.common.feeds import INCLUDED, Feeds
-from measurement.studies.common.findings import Diagnostic, Estimate, Exclusion
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import INCLUDED, Diagnostic, Estimate, Exclusion
 from measurement.studies.common.kind import Gathered, Kind, Names
+from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.study import Study
 from measurement.studies.impact.analysis import analyse
 from measurement.studies.impact.calibration import calibrate, forecast
-from measurement.studies.impact.marts import Roster, spec_of
+from measurement.studies.impact.marts import Roster, Steps, spec_of
 from measurement.studies.impact.setting import AVERAGE, STRUCTURAL, Setting, diagnostic
 from measurement.studies.impact.simulator import simulate
 from measurement.warehouse.base import Warehouse
@@ -32,29 +33,28 @@ def names(study: Study) -> Names:
 def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
     spec, roster = spec_of(study), Roster.of(study, warehouse)
     waiting = Estimate(metric="", treatment=study.name, estimand=AVERAGE, method=STRUCTURAL)
-    why = "It starts on {}." if spec.start > study.as_of else "It has no values from {} on."
+    why = "It starts on {}." if spec.start > study.as_of else "It has no whole step from {} on."
     waiting = replace(waiting, status="immature", reasons=(why.format(spec.start),))
     findings = Findings([replace(waiting, metric=name) for name in spec.outcomes])
-    counts = _counts(roster) if roster else {}
+    steps = roster.steps() if roster else None
+    counts = _counts(roster, steps) if roster else {}
     found = list(_source_checks(feeds, counts)) if spec.start <= study.as_of else []
-    laid_out = roster and roster.timeline()
-    if roster and laid_out and spec.start <= study.as_of:
-        timeline, grid = laid_out
-        start = timeline.place_of(spec.start, "start")
-        season = timeline.season if spec.season is None else spec.season
-        if start < len(timeline.times) or spec.is_over(study.as_of):
+    if roster and steps and spec.start <= study.as_of:
+        timeline, flight = steps.timeline, steps.flight
+        if flight.first < len(timeline.times):
             setting = Setting.of(
                 timeline,
-                spec.start,
-                grid.columns(warehouse.table(roster.select(roster.controls))),
-                structure=Structure(season, spec.trend, spec.scale),
+                flight,
+                steps.grid.columns(warehouse.table(roster.select(roster.controls))),
+                structure=timeline.structure(spec.season, spec.trend, spec.scale),
                 placebos=spec.placebos,
                 alpha=1 - spec.confidence,
                 treatment=study.name,
-                is_final=spec.is_over(study.as_of),
-                spend=roster.spend(),
+                is_final=spec.is_over(study.as_of) and len(timeline.times) == flight.stop,
+                spend=roster.spend(steps),
             )
-            findings, tests = analyse(roster, setting, grid)
+            setting.require_cycles(spec.season)
+            findings, tests = analyse(roster, setting, steps.grid)
             found += tests
     elif roster and spec.start <= study.as_of:
         detail = "Its series have no values in the study's dates."
@@ -62,19 +62,28 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Finding
     return Gathered(findings, found, list(_exclusions(feeds, counts)))
 
 
-type Counts = dict[int, tuple[int, int, int]]
+type Counts = dict[int, Counter[str]]
 
 
-def _counts(roster: Roster) -> Counts:
-    """By source: the rows used, further copies of them, and the days whose copies disagree."""
+def _counts(roster: Roster, steps: Steps | None) -> Counts:
+    """By source, what became of its rows, and the days and the copies that are unclear."""
     own = roster.rows_of([*roster.targets, *roster.controls, *roster.spends])
+    spends = ", ".join(map(roster.warehouse.literal, ["", *roster.spends]))
+    is_spend, is_read = f"series in ({spends})", f"day < {steps.edges[-1]}" if steps else "true"
     counts = {}
     for key in map(key_of, roster.study.bound("series")):
-        ((used, rows, conflicts),) = roster.warehouse.execute(
-            f"select count(case when source_key = {key} then 1 end), coalesce(sum(rows_{key}), 0), "
-            f"count(case when conflicts then 1 end) {own} and rows_{key} > 0"
-        ).rows
-        counts[key] = used, int(rows) - used, conflicts
+        used = f"case when {is_spend} then parts_{key} when source_key = {key} then 1 else 0 end"
+        sums = {
+            INCLUDED: f"{is_read} then {used}",
+            "repeated": f"{is_read} then rows_{key} - {used}",
+            "outside_dates": f"not ({is_read}) then rows_{key}",
+            "conflicts": f"{is_read} and conflicts and not {is_spend} then 1",
+            "spend_copies": f"{is_read} and {is_spend} then copies",
+            "other_copies": f"{is_read} and not {is_spend} then copies",
+        }
+        listed = ", ".join(f"coalesce(sum(case when {sql} end), 0)" for sql in sums.values())
+        (found,) = roster.warehouse.execute(f"select {listed} {own} and rows_{key} > 0").rows
+        counts[key] = Counter(dict(zip(sums, map(int, found), strict=True)))
     return counts
 
 
@@ -82,15 +91,23 @@ def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
     study = feeds.study
     yield from feeds.have_rows()
     yield from feeds.keys("series")
-    used = [log for log in feeds.logs("series") if sum(counts.get(key_of(log.name), ()))]
+    used = [log for log in feeds.logs("series") if counts.get(key_of(log.name), Counter()).total()]
     period = spec_of(study).period("series", study.as_of)
+    period = replace(period, last=min(period.last, spec_of(study).end or period.last))
     for log in used:
-        conflicts = counts[key_of(log.name)][2]
+        own = counts[key_of(log.name)]
+        conflicts = own["conflicts"]
         detail = (
             f"{conflicts:,} days of a series have rows with different values. Sum them to one row "
             "a day, or map `loaded_at`."
         )
         yield log.diagnostic("conflicting_values", conflicts, detail)
+        if own["spend_copies"] and not own["other_copies"]:
+            detail = (
+                f"{own['spend_copies']:,} rows of spend have an exact twin, and could be copies or "
+                "further spend. Remove the copies, or add a column that tells the rows apart."
+            )
+            yield log.diagnostic("spend_is_clear", own["spend_copies"], detail, assumption=SPEND)
         # By default a few missing days are gaps, which the targets' own check judges.
         if log.source.max_silent_days is not None and not log.was_succeeded(
             used, period, study.as_of
@@ -100,10 +117,9 @@ def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
 
 def _exclusions(feeds: Feeds, counts: Counts) -> Iterator[Exclusion]:
     for log in feeds.logs("series"):
-        used, repeated, _ = counts.get(key_of(log.name), (0, 0, 0))
-        yield from feeds.exclusions(
-            log.name, {INCLUDED: used, "repeated": repeated}, "other_series"
-        )
+        own = counts.get(key_of(log.name), Counter())
+        fates = {fate: own[fate] for fate in (INCLUDED, "repeated", "outside_dates")}
+        yield from feeds.exclusions(log.name, fates, "other_series")
 
 
 KIND: Kind[Findings] = Kind(
@@ -112,7 +128,7 @@ KIND: Kind[Findings] = Kind(
     names=names,
     gather=gather,
     simulate=simulate,
-    draft=lambda seen: seen.studies("series", "", "launch", target=TODO, start=TODO),
+    draft=lambda seen: seen.studies("series", "", "launch", target=TODO, start=TODO, end=TODO),
     calibrate=calibrate,
     forecast=forecast,
     options=("days",),

@@ -1,7 +1,8 @@
 """Finds a study's targets and controls among the series, and reads them."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
 from typing import Self, cast
@@ -11,10 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from measurement.clock import day_number
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
+from measurement.privacy import suggest_from_data
 from measurement.stats.moments import Floats
 from measurement.studies.common.study import Study
+from measurement.studies.impact.flight import Flight, step_edges
 from measurement.studies.impact.spec import MOST_CONTROLS, MOST_TARGETS, Spec
+from measurement.studies.impact.spend import Spend
 from measurement.studies.impact.timeline import Timeline
 from measurement.warehouse.base import Warehouse
 
@@ -32,7 +36,9 @@ def _matching(key: str, patterns: Sequence[str], known: set[str]) -> list[str]:
             else {name for name in known if fnmatchcase(name, pattern)}
         )
         if not own:
-            raise InputError(f"`{key}`: no series is named {pattern!r}. {suggest(pattern, known)}")
+            raise InputError(
+                f"`{key}`: no series is named {pattern!r}. {suggest_from_data(pattern, known)}"
+            )
         found |= own
     return sorted(found)
 
@@ -52,10 +58,19 @@ class Grid:
         cells = np.full((len(names), len(self.days)), np.nan)
         cells[:, : self.zeros] = 0
         values = rows["value"].to_numpy()
-        known = ~np.isnan(values)
         steps = np.searchsorted(self.days, rows["day"].to_numpy())
+        known = ~np.isnan(values) & (steps < len(self.days))
         cells[codes[known], steps[known]] = values[known]
         return dict(zip(map(str, names), cells, strict=True))
+
+
+@dataclass(frozen=True)
+class Steps:
+    timeline: Timeline
+    grid: Grid
+    flight: Flight
+    # As day numbers, the first day of each step, and the day after the last.
+    edges: list[int]
 
 
 @dataclass(frozen=True)
@@ -98,24 +113,40 @@ class Roster:
     def select(self, names: Sequence[str]) -> str:
         return f"select series as unit_id, day, value {self.rows_of(names)} and value is not null"
 
-    def timeline(self) -> tuple[Timeline, Grid] | None:
-        """It runs to the study's last day, so that a series that stops early has gaps there."""
-        spec, rows = spec_of(self.study), self.rows_of(self.targets + self.controls)
+    def steps(self) -> Steps | None:
+        """It runs to the last step that is over, so a series that stops early has gaps there."""
+        spec, as_of = spec_of(self.study), self.study.as_of
+        rows = self.rows_of(self.targets + self.controls)
         days = sorted(day for (day,) in self.warehouse.execute(f"select distinct day {rows}").rows)
         if len(days) < 2:
             return None
-        last = spec.period("series", self.study.as_of).last
-        timeline = Timeline.of(pd.to_datetime(days, unit="D"))[0].through(last)
+        present, end = (
+            Timeline.of(pd.to_datetime(days, unit="D"))[0],
+            spec.end or max(as_of, spec.start),
+        )
+        flight, whole = Flight.of(present, spec.start, end), present.to(max(end, as_of))
+        edges = [day_number(each.date()) for each in step_edges(whole)]
+        over = bisect_right(edges, day_number(as_of) + 1) - 1
+        if flight.is_ambiguous and spec.is_over(as_of) and pd.Timestamp(end) in whole.times:
+            over = max(over, flight.stop)
+        timeline = replace(whole, times=whole.times[: min(over, flight.stop)])
+        if len(timeline.times) < 2:
+            return None
         numbers = [day_number(cast(date, each.date())) for each in timeline.times]
-        return timeline, Grid(numbers, numbers.index(days[-1]) + 1 if spec.missing else 0)
+        grid = Grid(numbers, bisect_right(numbers, days[-1]) if spec.missing else 0)
+        return Steps(timeline, grid, flight, edges[: len(numbers) + 1])
 
-    def spend(self) -> float | None:
-        spec = spec_of(self.study)
+    def spend(self, steps: Steps) -> Spend | None:
+        spec, flight = spec_of(self.study), steps.flight
         if not isinstance(spec.spend, list):
-            end = spec.end or self.study.as_of
-            elapsed, planned = ((day - spec.start).days + 1 for day in (self.study.as_of, end))
-            return spec.spend and spec.spend * min(elapsed / planned, 1)
-        ((total,),) = self.warehouse.execute(
-            f"select sum(value) {self.rows_of(self.spends)} and day >= {day_number(spec.start)}"
+            return Spend.of_amount(spec.spend, flight) if spec.spend else None
+        rows = self.warehouse.execute(
+            f"select day, sum(total) {self.rows_of(self.spends)} and total is not null "
+            f"and day >= {steps.edges[0]} and day < {steps.edges[-1]} group by day order by day"
         ).rows
-        return float(total or 0)
+        amounts = np.full(len(steps.timeline.times), np.nan)
+        for day, amount in rows:
+            step = bisect_right(steps.edges, day) - 1
+            amounts[step] = np.nan_to_num(amounts[step]) + amount
+        cycle = 7 if steps.timeline.season == 7 else 1
+        return Spend.of_series(amounts, flight, cycle, has_zeros=bool(spec.missing))

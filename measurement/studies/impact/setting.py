@@ -10,14 +10,24 @@ import pyarrow as pa
 from measurement.errors import InputError
 from measurement.stats.moments import Floats
 from measurement.stats.structural import Structure
-from measurement.studies.common.findings import Diagnostic, Estimate, Numbers
-from measurement.studies.common.numbers import against_spend, scaled
+from measurement.studies.common.findings import Diagnostic, Estimate, Numbers, Status
+from measurement.studies.common.numbers import SPEND, against_spend, scaled
+from measurement.studies.impact.flight import Flight
 from measurement.studies.impact.gaps import Controls, Flags
 from measurement.studies.impact.spec import MOST_CONTROLS
+from measurement.studies.impact.spend import Spend
 from measurement.studies.impact.timeline import Timeline
 
 AVERAGE, STRUCTURAL, SYNTHETIC = "average", "structural", "synthetic_control"
 FEWEST_STEPS = 10
+_PARTS = (
+    "The intervention covers some steps only in part. The total counts those steps whole, and the "
+    "average and the lift are for its own days."
+)
+_UNFINISHED = (
+    "The weeks could be dated by their first day or their last, so the spend behind the effect is "
+    "not known until all of them are in."
+)
 
 diagnostic = partial(Diagnostic, suite="impact")
 
@@ -37,26 +47,42 @@ class Setting:
     placebos: int
     alpha: float
     treatment: str
+    flight: Flight
     is_final: bool = True
-    # From the start to the timeline's end.
-    spend: float | None = None
+    spend: Spend | None = None
     # What is known of each control's own course, by its name. Targets share the work.
     shifts: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, timeline: Timeline, begins: Any, controls: dict[str, Floats], **rest: Any) -> Self:
+    def of(
+        cls, timeline: Timeline, flight: Flight, controls: dict[str, Floats], **rest: Any
+    ) -> Self:
         if len(controls) > MOST_CONTROLS:
             raise InputError(
                 f"There are {len(controls):,} controls, and at most {MOST_CONTROLS} are allowed."
             )
-        start = timeline.place_of(begins, "start")
-        own = Controls.of(controls, len(timeline.times), start, rest["structure"].season)
-        counts, notes = own.covered.copy(), own.notes
-        if timeline.straddles(begins):
-            counts[start - 1] = False
-            notes += ("The step in which the start falls is left out.",)
+        start, structure = flight.first, rest["structure"]
+        own = Controls.of(controls, len(timeline.times), start, structure.season)
+        counts, notes = own.covered, own.notes
+        if structure.steps_into_week is not None and not own.names and start < 2 * structure.season:
+            raise InputError(
+                "With steps of under a day and no controls, the daily cycle needs two days of "
+                "history. Add them or, if there is no such cycle, set `season` to 0."
+            )
+        if (flight.shares[: len(timeline.times) - start] < 1).any():
+            notes += (_PARTS,)
         excursions = own.excursions(start) if 0 < start < len(counts) else np.zeros(0, bool)
-        return cls(timeline, start, own.names, own.values, counts, excursions, notes, **rest)
+        return cls(
+            timeline, start, own.names, own.values, counts, excursions, notes, flight=flight, **rest
+        )
+
+    def require_cycles(self, season: int | None) -> None:
+        """A season that the user asked for must have the history to be fitted."""
+        if season and self.start < 2 * season:
+            raise InputError(
+                f"A `season` of {season} needs {2 * season} steps of history, and there are "
+                f"{self.start}. Add earlier ones, or leave it out."
+            )
 
     def counted(self, outcome: Floats) -> Floats:
         return np.where(self.counts, outcome, np.nan)
@@ -71,7 +97,10 @@ class Setting:
         """Whether the target has enough values, before the start and after it."""
         seen = ~np.isnan(outcome)
         before, after = seen[: self.start], seen[self.start :]
-        check = partial(diagnostic, subject=name, metrics=(name,))
+        check, history = (
+            partial(diagnostic, subject=name, metrics=(name,)),
+            outcome[: self.start][before],
+        )
         return [
             check(
                 check="enough_history",
@@ -85,6 +114,12 @@ class Setting:
                 "that the controls have too. Add the rest, or set `missing: zero` if an absent row "
                 "means zero.",
             ),
+            check(
+                check="history_varies",
+                observed=int(before.sum() - np.unique_counts(history).counts.max(initial=0)),
+                detail=f"{name} hardly ever changed before the start, so its history cannot show "
+                "what is chance. Sum it over longer steps, or add more history.",
+            ),
         ]
 
     def blanks(self, name: str, method: str, **fields: Any) -> list[Estimate]:
@@ -93,8 +128,11 @@ class Setting:
     def estimates(
         self, name: str, method: str, total: Numbers, outcome: Floats | None, **fields: Any
     ) -> list[Estimate]:
-        """The spend is cut to the share of the steps that the effect covers."""
-        steps, share = total.n_treated or 1, 1 if outcome is None else self.share_seen(outcome)
+        steps = 1.0
+        if outcome is not None:
+            seen = ~np.isnan(outcome[self.start :])
+            steps = float(self.flight.shares[: len(seen)] @ seen) or 1
+            total = _for_share(total, steps / (total.n_treated or 1))
         cumulative = Estimate(
             metric=name,
             treatment=self.treatment,
@@ -106,12 +144,27 @@ class Setting:
             **fields,
         )
         average = replace(cumulative, estimand=AVERAGE, numbers=scaled(total, 1 / steps))
-        returns = (
-            []
-            if self.spend is None
-            else [against_spend(cumulative, self.spend * share, is_money=True)]
-        )
-        return [average, cumulative, *returns]
+        return [average, cumulative, *self._returns(cumulative, outcome)]
+
+    def _returns(self, total: Estimate, outcome: Floats | None) -> list[Estimate]:
+        if not (spend := self.spend):
+            return []
+        change, fault = float(spend.changes.sum()), spend.fault
+        if outcome is not None:
+            change = spend.behind(outcome, self.start, self.timeline.season)
+            if self.flight.is_ambiguous and len(outcome) < self.flight.stop:
+                fault = _UNFINISHED
+        if change < 0:
+            total = replace(total, numbers=scaled(total.numbers, -1))
+        row = against_spend(total, abs(change), is_money=True)
+        if fault and row.published:
+            status: Status = "immature" if fault == _UNFINISHED else "blocked"
+            return [replace(row, status=status, numbers=Numbers(), reasons=(fault,), spend=None)]
+        usual = spend.usual and spend.usual * (len(self.timeline.times) - 1)
+        usual = usual and usual / (self.timeline.times[-1] - self.timeline.times[0]).days
+        return [
+            replace(row, spend=change, usual_daily_spend=usual, rests_on=(*row.rests_on, SPEND))
+        ]
 
     def series(
         self,
@@ -157,3 +210,12 @@ class Setting:
             if missing
             else ()
         )
+
+
+def _for_share(total: Numbers, share: float) -> Numbers:
+    """With the baseline of just the share of the steps' days that the intervention covers."""
+    if share == 1 or total.baseline is None:
+        return total
+    names = ("relative_lift", "relative_ci_lower", "relative_ci_upper")
+    lifts = {name: own / share for name in names if (own := getattr(total, name)) is not None}
+    return replace(total, baseline=total.baseline * share, **lifts)

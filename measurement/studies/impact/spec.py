@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from measurement.config.project import Config
 
 PLACEBOS, MOST_CONTROLS, MOST_TARGETS = 6, 500, 50_000
+_LONGEST_STEP = timedelta(31)
 Patterns = Annotated[OneOrMore[Name], Field(max_length=MOST_TARGETS)]
 
 
@@ -21,7 +22,7 @@ class Spec(StudySpec, Campaign):
     controls: Patterns | None = None
     history_days: Annotated[int, Field(ge=10, le=36_600)] | None = None
     sum_targets: bool = False
-    spend: Annotated[float, Field(gt=0)] | Patterns | None = Field(None, union_mode="left_to_right")
+    spend: float | Patterns | None = Field(None, union_mode="left_to_right")
     missing: Literal["zero"] | None = None
     season: Annotated[int, Field(ge=0, le=1000)] | None = None
     trend: bool | None = None
@@ -31,6 +32,8 @@ class Spec(StudySpec, Campaign):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require_order(self.start, self.end)
+        if self.spend == 0:
+            raise ValueError("`spend` is the change in spending, so it cannot be 0. Remove it.")
         return self
 
     @property
@@ -42,7 +45,8 @@ class Spec(StudySpec, Campaign):
 
     def period(self, role: str, as_of: date) -> Period:
         first = self.start - timedelta(self.history_days) if self.history_days else date.min
-        return Period(first, min(as_of, self.end or as_of))
+        # The week or month in which it ends is read whole.
+        return Period(first, min(as_of, self.end + _LONGEST_STEP) if self.end else as_of)
 
     def is_over(self, as_of: date) -> bool:
         return self.end is not None and as_of >= self.end

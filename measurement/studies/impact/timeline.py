@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from measurement.errors import InputError
 from measurement.stats.moments import Floats
+from measurement.stats.structural import Scale, Structure
 
 MOST_STEPS = 20_000
 _HOUR, _DAY = 3600, 86_400
 _SHORTEST_MONTH = 24 * _DAY
 # The cycle to look for, by the step in seconds or in months.
-_SEASONS = {_HOUR: 24, _DAY: 7, 7 * _DAY: 52}
+_SEASONS = {_DAY: 7, 7 * _DAY: 52}
 _MONTHLY_SEASONS = {1: 12, 3: 4}
 
 
@@ -46,7 +47,7 @@ class Timeline:
             stride, season = pd.DateOffset(days=step), _SEASONS.get(step * _DAY)
         else:
             places, step = _places(seconds)
-            stride, season = pd.DateOffset(seconds=step), _SEASONS.get(step)
+            stride, season = pd.DateOffset(seconds=step), None if _DAY % step else _DAY // step
         if places[-1] >= len(index):
             absent = np.setdiff1d(np.arange(places[-1]), places)
             earlier = places.searchsorted(absent) - 1
@@ -57,21 +58,27 @@ class Timeline:
             index = index.union(pd.DatetimeIndex(list(times)))
         return cls(index, season, stride), places
 
-    def through(self, last: date) -> Self:
-        """With the further steps that are over by the end of that day."""
-        times, stop = list(self.times), pd.Timestamp(last) + pd.DateOffset(days=1)
-        while times[-1] + self.stride * 2 <= stop and len(times) < MOST_STEPS:
-            times.append(times[-1] + self.stride)
-        return replace(self, times=pd.DatetimeIndex(times))
+    @property
+    def steps_into_week(self) -> int | None:
+        """For steps of under a day, the first one's place in its week."""
+        if not (seconds := getattr(self.stride, "seconds", 0)) or not self.season:
+            return None
+        first = self.times[0]
+        return int((first.day_of_week * _DAY + (first - first.normalize()).seconds) // seconds)
 
-    def straddles(self, time: Any) -> bool:
-        """Whether the time falls inside a step of a week or more, rather than between two."""
-        place = self.place_of(time, "start")
-        if self.stride is None or not 0 < place < len(self.times):
-            return False
-        before, after, moment = self.times[place - 1], self.times[place], self._span(time)[0]
-        inside = min(moment - before, after - moment) > pd.Timedelta(hours=12)
-        return bool(inside and (after - before).days > 6 and not before.is_month_end)
+    def structure(self, season: int | None, trend: bool | None, scale: Scale) -> Structure:
+        """With the usual season for its steps, unless one is given."""
+        is_usual = season in (None, self.season)
+        into_week = self.steps_into_week if is_usual else None
+        return Structure(self.season if is_usual else season, trend, scale, 0, into_week)
+
+    def to(self, time: Any) -> Self:
+        """With further steps, up to the first that begins after that time."""
+        step = self.times[1] - self.times[0] if self.stride is None else self.stride
+        times, moment = list(self.times), self.moment(time, "end", last=True)
+        while times[-1] <= moment and len(times) < 2 * MOST_STEPS:
+            times.append(times[-1] + step)
+        return replace(self, times=pd.Index(times))
 
     def spread(self, places: NDArray[np.int64], values: Floats) -> Floats:
         cells = np.full((len(self.times), *values.shape[1:]), np.nan)
@@ -89,16 +96,21 @@ class Timeline:
         moments = (pd.to_datetime(each, format="ISO8601").floor("s") for each in ends)
         return [each if each.tz else each.tz_localize(zone) for each in moments]
 
-    def place_of(self, time: Any, name: str, *, inclusive: bool = False) -> int:
-        """The number of steps before that time, or up to its end."""
-        times = self.times
+    def moment(self, time: Any, name: str, *, last: bool = False) -> Any:
+        """The first or last instant of a time that the user gave, in the index's own terms."""
         try:
-            moment = float(time) if self.stride is None else self._span(time)[inclusive]
-            return int(times.searchsorted(moment, "right" if inclusive else "left"))
+            found = float(time) if self.stride is None else self._span(time)[last]
+            self.times.searchsorted(found)
         except TypeError, ValueError, AttributeError:
             raise InputError(
-                f"{name}={time!r} is not a time like the index's {times[0]}."
+                f"{name}={time!r} is not a time like the index's {self.times[0]}."
             ) from None
+        return found
+
+    def place_of(self, time: Any, name: str, *, inclusive: bool = False) -> int:
+        """The number of steps before that time, or up to its end."""
+        moment = self.moment(time, name, last=inclusive)
+        return int(self.times.searchsorted(moment, "right" if inclusive else "left"))
 
 
 def _places(ticks: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:

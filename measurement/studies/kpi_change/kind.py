@@ -7,8 +7,8 @@ from measurement.clock import day_number
 from measurement.config.project import key_of
 from measurement.studies.common.details import Findings
 from measurement.studies.common.drafts import TODO
-from measurement.studies.common.feeds import INCLUDED, Feeds
-from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
 from measurement.studies.common.kind import Gathered, Kind, Plan
 from measurement.studies.common.spec import Period
 from measurement.studies.common.study import Study

@@ -49,16 +49,16 @@ def weighted_effect(
     if min(is_treated.sum(), (~is_treated).sum()) < 2:
         raise InputError(f"The column {treatment!r} needs at least two treated and two other rows.")
     chances = None
-    if propensity:
-        columns[propensity] = chances = numbers(frame, propensity)
+    if propensity is not None:
+        columns[str(propensity)] = chances = numbers(frame, propensity)
         if not 0 <= chances.min() <= chances.max() <= 1:
             raise InputError(f"The column {propensity!r} must hold chances from 0 to 1.")
     sample = Sample(
         is_treated,
-        {name: numbers(frame, name) for name in outcomes},
+        {str(name): numbers(frame, name) for name in outcomes},
         columns,
         chances,
-        {name: numbers(frame, each) for name, each in zip(outcomes, placebos, strict=False)},
+        {str(name): numbers(frame, each) for name, each in zip(outcomes, placebos, strict=False)},
     )
     found = compare(sample, str(treatment), Looks(1 - confidence))
     verdicts = judge_directly(share_budget("tv", found.diagnostics))

@@ -7,8 +7,9 @@ import pandas as pd
 
 from measurement.config.project import key_of
 from measurement.errors import suggest
-from measurement.studies.common.feeds import INCLUDED, Feeds
-from measurement.studies.common.findings import Diagnostic, Exclusion
+from measurement.privacy import suggest_from_data
+from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
 from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.spec import Period
 from measurement.studies.common.study import Study
@@ -126,7 +127,7 @@ def _spot_checks(feeds: Feeds, campaign: Campaign) -> Iterator[Diagnostic]:
             subject=feed,
             observed=sum(bare(name) == bare(feed) for name in known),
             detail=f"`feed_delay_hours` names the feed {feed!r}, which no viewing has. Give the "
-            f"viewing a `feed`, or the study a `feed_column`. {suggest(feed, known)}",
+            f"viewing a `feed`, or the study a `feed_column`. {suggest_from_data(feed, known)}",
         )
     lost = ~airings["is_matched"]
     costs = airings["cost"].fillna(0).clip(lower=0)

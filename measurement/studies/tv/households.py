@@ -13,7 +13,7 @@ from measurement.config.project import key_of
 from measurement.errors import InputError
 from measurement.sources.columns import attribute_field
 from measurement.stats.moments import Floats
-from measurement.studies.common.columns import encode
+from measurement.studies.common.columns import encode, joined
 from measurement.studies.common.findings import ALL
 from measurement.studies.common.study import Study
 from measurement.studies.tv.campaign import DIMENSIONS, Campaign, own_rows
@@ -57,7 +57,7 @@ class Households:
         return Sample(
             is_exposed,
             {metric: phases[:, 2] for metric, phases in self.outcomes.items()},
-            covariates | encode(self.attributes, list(self.attributes.columns)),
+            joined(covariates, encode(self.attributes, list(self.attributes.columns))),
             viewing["propensity"],
             {metric: each[:, 1] for metric, each in self.outcomes.items() if each[:, 1].any()},
             {

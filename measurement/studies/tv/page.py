@@ -15,12 +15,31 @@ from measurement.report.charts import (
 from measurement.report.published import Published, campaign_finding
 from measurement.results.rows import Row
 from measurement.studies.common.findings import ALL
+from measurement.studies.common.numbers import SPEND
 
 _WEIGHTING = {"naive": "before weighting", "ipw": "ipw", "calibrated": "calibrated"}
 
 
 def finding(results: Published) -> str:
-    return campaign_finding(results, "incremental_total")
+    scope = "in all" if results.settings.get("universe") else "among the panel's households alone"
+    return campaign_finding(results, "incremental_total", scope)
+
+
+def _returns(results: Published, metric: str) -> list[Row]:
+    """Each segment's total for a unit of its spend, the best first."""
+    if any(row["assumption"] == SPEND for row in results.rows("checks", "suite", status="failed")):
+        return []
+    spends = {row["segment"]: row["spend"] for row in results.rows("tv_reach", "segment")}
+    names = ("estimate", "ci_lower", "ci_upper")
+    rows = [
+        effect_row(row["segment"], {n: row[n] and row[n] / spends[row["segment"]] for n in names})
+        for row in results.estimates
+        if (row["metric"], row["estimand"], row["is_headline"])
+        == (metric, "incremental_total", True)
+        if row["segment"] != ALL and row["estimate"] is not None
+        if (spends.get(row["segment"]) or 0) > 0
+    ]
+    return sorted(rows, key=lambda row: -row["value"])
 
 
 def charts(results: Published) -> Iterator[Chart]:
@@ -61,10 +80,10 @@ def charts(results: Published) -> Iterator[Chart]:
             rows,
             "Effect on an exposed household",
         )
-        rows = [effect_row(row["segment"], row) for row in own if row["segment"] != ALL]
+        whose = "" if results.settings.get("universe") else ", in the panel alone"
         yield intervals(
-            f"{metric}: by segment",
-            "Segments that share an audience look alike.",
-            rows,
-            "Effect on an exposed household",
+            f"{metric}: return by segment",
+            "The best return comes first. Segments that share an audience look alike.",
+            _returns(results, metric),
+            f"Gain for each unit spent{whose}",
         )

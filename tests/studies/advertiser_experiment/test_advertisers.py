@@ -1,5 +1,6 @@
 import io
 from datetime import date
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from helpers.public_data import published_answers, shared
 from helpers.rows import one, pick
 from measurement import causal_forest
 from measurement.errors import InputError
+from measurement.results.rows import estimate_row
 from measurement.stats.pairs import Flips, match
 from measurement.studies.advertiser_experiment import simulator
+from measurement.studies.advertiser_experiment.page import finding
 from measurement.studies.advertiser_experiment.simulator import World
 from measurement.studies.auction_tuning import simulator as market
 
@@ -229,3 +232,15 @@ def test_the_forest_finds_no_effect_where_there_is_none(draw):
     rows = frame.assign(t=is_treated, y=outcome)
     found = causal_forest(rows, treatment="t", outcome="y", covariates=list(frame), trees=100)
     assert one(found.estimates, estimand="overall").p_value > 0.01
+
+
+def test_a_discount_with_a_net_loss_is_said_not_to_have_paid():
+    units, spec = advertisers(World()), SPEC.model_copy(update={"loss_is_in_metric": False})
+    found = analyse(units, losses=5 * simulator.DISCOUNT * units.untreated.to_numpy(), spec=spec)
+    rows = [estimate_row(row, spec.kind, "") for row in found[0].values() if row.method == "paired"]
+
+    def standing(estimand="overall", **_):
+        return [row for row in rows if row["estimand"] == estimand]
+
+    assert standing()[0]["ci_lower"] > 0
+    assert "it did not pay: the net gain is -" in finding(SimpleNamespace(standing=standing))

@@ -168,12 +168,12 @@ def test_a_first_holiday_that_all_series_share_is_no_effect():
     assert sum(alarms) <= 1
 
 
-def test_a_month_in_which_the_start_falls_is_left_out_and_a_month_as_the_end_counts_whole():
+def test_a_month_in_which_the_start_or_the_end_falls_counts_whole():
     frame, _ = scenarios.series(0, before=60)
     assert effect(frame, "2025-03", end="2025-03").n_treated == 29
     frame = frame.set_axis(pd.date_range("2020-01-01", periods=88, freq="MS"))
     row = effect(frame, "2025-01-10")
-    assert (row.n_control, row.n_treated) == (60, 27)
+    assert (row.n_control, row.n_treated) == (60, 28)
 
 
 def test_a_treated_control_and_a_broken_relation_are_named():
@@ -204,6 +204,11 @@ def test_order_units_and_the_kind_of_index_change_nothing(seed, power):
         pd.date_range("2020-01-01", periods=88, freq="BME"),
         pd.date_range("2026-02-01", periods=88, tz="America/New_York").tz_convert("UTC"),
         pd.bdate_range("2026-02-02", periods=88),
+        pd.date_range("2026-02-01", periods=88).strftime("%Y%m%d").astype(int),
+        pd.date_range("2020-01", periods=88, freq="MS").strftime("%Y%m").astype(int),
+        pd.date_range("2025-01-06", periods=88, freq="7D").strftime("%G%V").astype(int),
+        pd.date_range("2026-02-01", periods=88, freq="h").strftime("%Y%m%d%H").astype(int),
+        pd.date_range("2026-02-01", periods=88, unit="s").astype(int),
         pd.date_range("2026-02-01", periods=88).strftime("%Y-%m-%d"),
     ],
 )
@@ -221,6 +226,9 @@ def test_times_of_many_kinds(index):
         (lambda x: pd.concat([x, x]), {}, "each only once"),
         (lambda x: x.assign(note="a"), {}, "must hold numbers"),
         (lambda x: x.assign(y=-x.y), {"scale": "log"}, "zero or less"),
+        (lambda x: x, {"season": 52}, "needs 104 steps"),
+        (lambda x: x, {"spend": float("nan")}, "other than 0"),
+        (lambda x: x, {"trend": "up"}, "True, False or None"),
         (lambda x: x, {"end": "soon"}, "not a time"),
         (lambda x: x.assign(y=x.y[:70]), {}, "only 10 of 28"),
     ],
@@ -229,3 +237,39 @@ def test_bad_frames_are_refused(edit, options, message):
     frame, start = scenarios.series(0, before=60)
     with pytest.raises(InputError, match=message):
         effect(edit(frame), start, **options)
+
+
+@pytest.mark.parametrize(("step", "days"), [("15min", 5), ("30min", 5), ("h", 33), ("6h", 33)])
+def test_the_cycles_of_the_day_and_of_the_week_are_no_effect(step, days):
+    times = pd.date_range("2026-01-05", periods=days + 2, freq="D")
+    times = pd.date_range(times[0], times[-1], freq=step, inclusive="left")
+    hours = times.hour + times.minute / 60
+    weekend = 20 * (times.day_of_week >= 5) * (days > 7)
+    noise = np.random.default_rng(0).normal(size=len(times))
+    frame = pd.DataFrame({"y": 100 + 10 * np.sin(hours * np.pi / 12) - weekend + noise}, times)
+    start = times[-1].normalize()
+    row = effect(frame, start, end=start + pd.Timedelta("11h"), placebos=0)
+    assert -2.5 < row.ci_lower < 0.5
+    assert -0.5 < row.ci_upper < 2.5
+    with pytest.raises(InputError, match="two days of history"):
+        effect(frame[start - pd.Timedelta("1D") :].resample("15min").ffill(), start)
+
+
+@pytest.mark.parametrize("method", [causal_impact, synthetic_control])
+@pytest.mark.parametrize("history", [0, 7])
+def test_a_history_that_never_varies_gives_no_number(method, history):
+    frame, start = scenarios.series(0, before=60, controls=3)
+    row = effect(frame.assign(y=history + (np.arange(88) == 70)), start, method)
+    assert (row.status, "history_varies failed" in row.reason) == ("blocked", True)
+
+
+@pytest.mark.parametrize("method", [causal_impact, synthetic_control])
+def test_several_targets_are_read_apart_or_summed_and_are_never_controls(method):
+    frame, start = scenarios.series(0, before=100, controls=4)
+    frame = frame.assign(z=frame.y + frame.x0 + 5 * (frame.index >= start))
+    rows = method(frame, target=["y", "z"], start=start).estimates
+    alone = effect(frame.drop(columns="y"), start, method, target="z")
+    assert one(rows, metric="z", estimand="average").estimate == alone.estimate
+    summed = effect(frame, start, method, target=["y", "z"], sum_targets=True)
+    by_hand = effect(frame.eval("y = y + z").drop(columns="z"), start, method)
+    assert (summed.metric, summed.estimate) == ("y + z", pytest.approx(by_hand.estimate))

@@ -10,9 +10,12 @@ import pytest
 from helpers import tv_by_hand
 from helpers.marks import simulation
 from helpers.rows import one, pick
+from measurement.report.site import pages
 from measurement.stats.intervals import Looks
 from measurement.studies.tv.comparison import compare
+from measurement.studies.tv.page import charts
 from measurement.studies.tv.simulator import SEED, World, draw, simulate
+from measurement.warehouse import open_warehouse
 
 LAST_DAY = date(2026, 3, 31)
 
@@ -62,9 +65,23 @@ def test_the_marts_give_what_numpy_does_and_the_parts_add_up(shop):
         one(headlines, study="buyers", estimand=name)
         for name in ("incremental_total", "cost_per_incremental")
     )
-    assert (cost.estimate, cost.ci_upper) == pytest.approx(
-        (spend / gained.estimate, spend / gained.ci_lower)
+    assert (cost.estimate, cost.ci_lower, cost.ci_upper) == pytest.approx(
+        (spend / gained.estimate, spend / gained.ci_upper, spend / gained.ci_lower)
     )
+
+    with open_warehouse(shop.project) as warehouse:
+        found = {page.name: page for page in pages(warehouse)}
+        (chart,) = (e for e in charts(found["spring_tv"].results) if "by segment" in e.title)
+        assert " in all" in found["spring_tv"].finding
+        assert "among the panel's households alone" in found["panel only"].finding
+    returns = (
+        pick(rows, is_headline=True, estimand="roas")
+        .query("segment != 'all'")
+        .dropna(subset="estimate")
+    )
+    best_first = returns.sort_values("estimate", ascending=False)
+    assert [row["label"] for row in chart.rows] == list(best_first.segment)
+    assert [row["value"] for row in chart.rows] == pytest.approx(list(best_first.estimate))
 
 
 def test_a_campaign_that_every_heavy_viewer_saw_is_blocked(shop):
