@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from measurement.errors import MeasurementError
+from measurement.privacy import reveal
 from measurement.progress import LOGGER
 from measurement.startup import importing
 
@@ -69,9 +70,9 @@ Form = Annotated[Format, typer.Option("--format")]
 
 
 def _load(context: typer.Context, folder: Path | None) -> Project:
-    from measurement.config.loading import load_project
+    from measurement.config.usable import load_usable
 
-    return load_project(folder or context.obj or Path())
+    return load_usable(folder or context.obj or Path())
 
 
 def _load_to_run(context: typer.Context, folder: Path | None) -> Project:
@@ -124,11 +125,11 @@ def init(
 
 
 @app.command()
-def validate(context: typer.Context, project: Folder = None) -> None:
-    """Check the configuration against the real tables and files."""
+def validate(context: typer.Context, as_of: AsOf = None, project: Folder = None) -> None:
+    """Check the configuration against the real tables and files, and account for their rows."""
     from measurement.commands.validate import validate_project
 
-    validate_project(project or context.obj or Path())
+    validate_project(project or context.obj or Path(), as_of and as_of.date())
 
 
 @app.command()
@@ -193,6 +194,25 @@ def explain(
     from measurement.commands.explain import explain_study
 
     explain_study(_load(context, project), study)
+
+
+@app.command()
+def withdraw(
+    context: typer.Context,
+    study: StudyName,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(help="Every run as of this day.", formats=_DATE, metavar="DATE"),
+    ] = None,
+    run_id: Annotated[str | None, typer.Option("--run", metavar="ID", help="This run.")] = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; it is stored.")] = "",
+    project: Folder = None,
+) -> None:
+    """Take a run out of the current views, by default the one shown. It stays in the history."""
+    loaded = _load(context, project)
+    from measurement.commands.withdraw import withdraw_runs
+
+    withdraw_runs(loaded, study, as_of and as_of.date(), run_id, reason)
 
 
 @app.command()
@@ -277,7 +297,7 @@ def main() -> None:
     try:
         app(prog_name="measure")
     except MeasurementError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {reveal(str(error))}", file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
         print(f"Error: {error}", file=sys.stderr)

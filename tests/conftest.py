@@ -20,6 +20,8 @@ from measurement.warehouse.duckdb import DuckDB
 # Every test runs far from UTC, where anything that leans on the machine's clock shows.
 os.environ["TZ"] = "America/Los_Angeles"
 time.tzset()
+# As in a shell that is set up for the user's own dbt project.
+os.environ["DBT_TARGET"] = "production"
 # On data this small, Java's optimising compiler costs more than it saves. Without it the code
 # cache is by default too small for Spark.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m")

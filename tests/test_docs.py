@@ -81,7 +81,7 @@ def test_the_tutorial(shop, monkeypatch):
         printed += done.stdout
         if "init" in line:
             file = shop.folder / "measurement.yml"
-            file.write_text(file.read_text().split("studies:")[0] + examples("tutorial", "yaml")[0])
+            file.write_text(file.read_text().split("metrics:")[0] + examples("tutorial", "yaml")[0])
     assert "Decision on new: ship" in printed
     assert "the decision is to ship" in (shop.folder / "report/index.html").read_text()
 

@@ -35,17 +35,24 @@ TABLES = {
             [
                 {key: 'experiment_id', value: {string_value: 'checkout', int_value: null::bigint}},
                 {key: 'variation_id', value: {string_value: null, int_value: arm}}
-            ] as event_params, {purchase_revenue: value, transaction_id: id} as ecommerce
+            ] as event_params, {
+                purchase_revenue: value * (1 + 99 * logs_in::int), purchase_revenue_in_usd: value,
+                transaction_id: id
+            } as ecommerce
         from (
             select *, null as user_id, 'experiment_viewed' as event_name from views
             union all select *, known, 'login' from views
             union all select *, known, 'purchase' from orders
-        )) to 'ga4/events.parquet'""",
+        )) to 'ga4/events_20260318.parquet';
+        copy (select * replace (event_timestamp + 7200000000 as event_timestamp)
+            from 'ga4/events_20260318.parquet')
+        to 'ga4/events_intraday_20260318.parquet'""",
     "Snowplow": """create schema atomic;
         create table atomic.events as
         select id || event_name as event_id, user_id, device as domain_userid, event_name,
         se_action,
-            'checkout' as se_label, arm::text as se_property, value::decimal(18, 2) as tr_total,
+            'checkout' as se_label, arm::text as se_property,
+            value::decimal(18, 2) as tr_total_base, value * (1 + 99 * logs_in::int) as tr_total,
             moment as derived_tstamp, 's' as domain_sessionid
         from (
             select *, null as user_id, 'event' as event_name, 'Experiment Viewed' as se_action from

@@ -53,7 +53,7 @@ def report_breakdown(project: Project, as_of: date, cause: str) -> None:
     done = {(row["alert_id"], row["channel"]) for row in deliveries}
     for row in alerts:
         for channel, url in channels(config, row["owner"]).items():
-            if (row["alert_id"], channel) not in done and send(url, row):
+            if (row["alert_id"], channel) not in done and send(project, url, row, row["alert_id"]):
                 sent = {"channel": channel, "delivered": True, "attempted_at": now().isoformat()}
                 deliveries.append({"alert_id": row["alert_id"], **sent})
     # On a full disk the alert still goes out, though it may be repeated.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import NamedTuple
 
 from measurement.config.project import Config
@@ -25,6 +26,24 @@ class Address(NamedTuple):
     owner: str | None
 
 
+def in_order(alerts: Iterable[Row]) -> dict[Address, list[Row]]:
+    """Each address's alerts. They open and resolve by turns, whatever their clocks said."""
+    events: dict[Address, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in sorted(alerts, key=lambda row: row["raised_at"]):
+        events[Address(row["scope"], row["name"], row["owner"])][row["event"]].append(row)
+    return {
+        address: [
+            row for pair in zip_longest(own["opened"], own["resolved"]) for row in pair if row
+        ]
+        for address, own in events.items()
+    }
+
+
+def still_open(alerts: Iterable[Row]) -> dict[Address, Row]:
+    last = {address: own[-1] for address, own in in_order(alerts).items()}
+    return {address: row for address, row in last.items() if row["event"] == "opened"}
+
+
 @dataclass
 class Incident:
     studies: list[str] = field(default_factory=list)
@@ -44,7 +63,7 @@ def assess(store: Store) -> Situation:
     config = store.warehouse.project.config
     runs = [
         run
-        for run in store.warehouse.rows(latest_runs(store.schema, "true"))
+        for run in store.warehouse.rows(latest_runs(store.runs, "true"))
         if run["study"] in config.studies
     ]
     failures = defaultdict(list)

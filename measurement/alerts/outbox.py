@@ -6,7 +6,7 @@ from uuid import uuid4
 from measurement import progress
 from measurement.alerts.breakdown import take_note
 from measurement.alerts.delivery import channels, send
-from measurement.alerts.incidents import Address, assess, describe
+from measurement.alerts.incidents import Address, assess, describe, in_order, still_open
 from measurement.results import tables
 from measurement.results.rows import Row
 from measurement.results.store import Store, now
@@ -18,9 +18,8 @@ _RETRY_FOR = timedelta(days=14)
 def alert(warehouse: Warehouse, as_of: date) -> None:
     store = Store(warehouse)
     take_note(store)
-    history = warehouse.rows(f"select * from {store.schema}.alerts order by raised_at")
-    last = {Address(row["scope"], row["name"], row["owner"]): row["event"] for row in history}
-    announced = {address for address, event in last.items() if event == "opened"}
+    history = warehouse.rows(f"select * from {store.schema}.alerts")
+    announced = still_open(history)
     situation, new = assess(store), []
 
     def record(address: Address, event: str, title: str, body: str) -> None:
@@ -38,7 +37,7 @@ def alert(warehouse: Warehouse, as_of: date) -> None:
             body = f"As of {as_of}, no results are withheld on account of the {_label(address)}."
             record(address, "resolved", f"Resolved: the {_label(address)}", body)
     store.append(tables.alerts, new)
-    _deliver(store, [row for row in history + new if row["raised_at"] > now() - _RETRY_FOR])
+    _deliver(store, history + new)
 
 
 def _label(address: Address) -> str:
@@ -49,17 +48,20 @@ def _deliver(store: Store, alerts: list[Row]) -> None:
     done = store.warehouse.execute(
         f"select alert_id, channel from {store.schema}.deliveries where delivered"
     )
-    delivered, down = set(done.rows), set()
-    for row in alerts:
-        for channel, url in channels(store.warehouse.project.config, row["owner"]).items():
-            # Skipping the rest after a failure keeps a resolution from overtaking its alert.
-            if (row["alert_id"], channel) in delivered or (row["owner"], channel) in down:
-                continue
-            if not (accepted := send(url, row)):
-                down.add((row["owner"], channel))
-                progress.warn(
-                    f"An alert could not be sent to URL {channel} of the owner {row['owner']}. "
-                    "The next run will try again."
-                )
-            attempt = {"channel": channel, "delivered": accepted, "attempted_at": now()}
-            store.append(tables.deliveries, [{"alert_id": row["alert_id"], **attempt}])
+    delivered, project = set(done.rows), store.warehouse.project
+    for address, own in in_order(alerts).items():
+        for channel, url in channels(project.config, address.owner).items():
+            for row, before in zip(own, [own[0], *own], strict=False):
+                if (row["alert_id"], channel) in delivered or row["raised_at"] < now() - _RETRY_FOR:
+                    continue
+                opening = row if row["event"] == "opened" else before
+                accepted = send(project, url, row, opening["alert_id"])
+                attempt = {"channel": channel, "delivered": accepted, "attempted_at": now()}
+                store.append(tables.deliveries, [{"alert_id": row["alert_id"], **attempt}])
+                if not accepted:
+                    progress.warn(
+                        f"An alert could not be sent to URL {channel} of the owner "
+                        f"{address.owner}. The next run will try again."
+                    )
+                    # A resolution must not overtake its alert. Other incidents need not wait.
+                    break

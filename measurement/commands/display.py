@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,17 +11,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from measurement.privacy import reveal
 from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
 from measurement.studies import load_kind
-from measurement.studies.common.findings import ALL
+from measurement.studies.common.findings import ALL, INCLUDED
 
 _ROWS_SHOWN, _NAMES_SHOWN = 100, 10
 
 
 def _safe(text: str) -> str:
     """Control characters could drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", reveal(text))
 
 
 def say(text: str = "") -> None:
@@ -80,3 +81,18 @@ def print_headlines(
         for row in sorted(decisions, key=lambda row: row["treatment"]):
             if row["study"] == study and row["decision"]:
                 say(f"  Decision on {row['treatment']}: {row['decision']}. {row['reason']}")
+
+
+def print_account(exclusions: Iterable[Row]) -> None:
+    """From rows of `exclusions`: what each study read of each source, used, and left out."""
+    accounts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for row in exclusions:
+        accounts[row["study"], row["source"]][row["reason"]] += row["n_rows"]
+    lines = []
+    for keys, counts in sorted(accounts.items()):
+        read, used = counts.total(), counts.pop(INCLUDED, 0) + counts.pop("capped", 0)
+        reasons = ", ".join(f"{reason} {rows:,}" for reason, rows in counts.most_common() if rows)
+        lines.append([*keys, f"{read:,}", f"{used:,}", reasons])
+    if lines:
+        say("\nWhat became of the sources' rows:")
+        print_table(["study", "source", "read", "used", "left out"], lines)

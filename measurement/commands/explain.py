@@ -1,34 +1,49 @@
 """`measure explain`."""
 
-from measurement.commands.display import print_headlines, print_table, say
+from collections import Counter
+from functools import partial
+
+from measurement.commands.display import print_account, print_headlines, print_table, say
+from measurement.commands.opening import reading
 from measurement.config.project import Project
 from measurement.errors import InputError, suggest
 from measurement.results.cells import number
 from measurement.results.rows import Row
-from measurement.warehouse import open_warehouse
+from measurement.results.views import NEWEST_FIRST
+from measurement.warehouse.base import Warehouse
 
 _RESTATEMENTS_SHOWN = 10
+_VIEWS = {
+    "runs": f"order by case when withdrawn_because is null then 0 else 1 end, {NEWEST_FIRST}",
+    "estimates": "order by metric, treatment, estimand, method",
+    "checks": "",
+    "exclusions": "",
+    "experiment_decisions": "",
+    "restatements": "order by metric, treatment, estimand",
+}
+
+
+def _read(study: str, warehouse: Warehouse) -> list[list[Row]]:
+    own = f"where study = {warehouse.literal(study)}"
+    return [
+        warehouse.read_only(f"select * from {warehouse.results}.{view} {own} {order}").records()
+        for view, order in _VIEWS.items()
+    ]
 
 
 def explain_study(project: Project, study: str) -> None:
-    with open_warehouse(project) as warehouse:
-
-        def read(view: str, rest: str = "") -> list[Row]:
-            own = f"{warehouse.results}.{view} where study = {warehouse.literal(study)}"
-            return warehouse.read_only(f"select * from {own} {rest}").records()
-
-        runs = read("runs", "order by as_of desc, finished_at desc")
-        if not runs and study not in project.config.studies:
-            raise InputError(
-                f"There is no study {study!r}. {suggest(study, project.config.studies)}"
-            )
-        if not runs:
-            raise InputError(f"The study {study} has not been run yet. Run `measure run` first.")
-        estimates = read("estimates", "order by metric, treatment, estimand, method")
-        checks, exclusions = read("checks"), read("exclusions", "order by source, reason")
-        decisions = read("experiment_decisions")
-        restatements = read("restatements", "order by metric, treatment, estimand")
-
+    runs, estimates, checks, exclusions, decisions, restatements = reading(
+        project, partial(_read, study)
+    )
+    if not runs and study not in project.config.studies:
+        raise InputError(f"There is no study {study!r}. {suggest(study, project.config.studies)}")
+    if not runs:
+        raise InputError(f"The study {study} has not been run yet. Run `measure run` first.")
+    for reason, count in Counter(run["withdrawn_because"] for run in runs).items():
+        if reason:
+            say(f"{count:,} of its runs {'is' if count == 1 else 'are'} withdrawn. {reason}")
+    if not (runs := [run for run in runs if not run["withdrawn_because"]]):
+        return
     if runs[0]["computed_by"] is None:
         say(f"The run as of {runs[0]['as_of']} has no results: {runs[0]['reason']}")
     if not estimates:
@@ -36,10 +51,7 @@ def explain_study(project: Project, study: str) -> None:
     print_headlines([row for row in estimates if row["is_headline"]], decisions)
     _explain_checks(checks, estimates)
     _explain_changes([run for run in runs if run["computed_by"]], restatements)
-    say("\nWhat became of the sources' rows:")
-    print_table(
-        ["source", "reason", "rows"], ([r["source"], r["reason"], r["n_rows"]] for r in exclusions)
-    )
+    print_account(exclusions)
 
 
 def _explain_checks(checks: list[Row], estimates: list[Row]) -> None:

@@ -9,9 +9,9 @@ from decimal import Decimal
 from typing import Any
 
 from measurement.commands.display import print_table
+from measurement.commands.opening import reading
 from measurement.config.project import Project
 from measurement.errors import InputError
-from measurement.warehouse import open_warehouse
 from measurement.warehouse.base import Answer
 
 _PLAIN_ID = re.compile(r"[-+@][\w-]*")
@@ -20,9 +20,7 @@ _PLAIN_ID = re.compile(r"[-+@][\w-]*")
 def print_query(project: Project, sql: str, form: str) -> None:
     if not sql.strip():
         raise InputError("Give a query, such as: select * from results.estimates")
-    with open_warehouse(project) as warehouse:
-        answer = warehouse.read_only(sql)
-    print_answer(answer, form)
+    print_answer(reading(project, lambda warehouse: warehouse.read_only(sql)), form)
 
 
 def print_answer(answer: Answer, form: str, *, keeps_ids: bool = False) -> None:

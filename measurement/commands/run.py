@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 from measurement import progress
-from measurement.commands.display import complain, print_headlines, print_table
+from measurement.commands.display import complain, print_account, print_headlines, print_table
 from measurement.config.project import Project
 from measurement.errors import InputError
 from measurement.pipeline.outcome import Batch, Outcome, exit_status
@@ -21,6 +21,7 @@ def run_once(
     batch = new_batch(project, as_of, studies, full_refresh=full_refresh)
     outcomes = run(project, batch)
     print_batch(project, batch)
+    _print_account(project, batch)
     _complain_of_faults(outcomes)
     return exit_status(outcomes)
 
@@ -42,7 +43,19 @@ def print_batch(
     current = [row for row in decisions.records() if row["as_of"] == batch.as_of]
     print_headlines(answer.records(), current, truth)
     if kept := sorted(study for (study,) in newer.rows if study in batch.studies):
-        complain(f"results.estimates still shows a later day for: {', '.join(kept)}.")
+        complain(
+            f"results.estimates still shows a later day for: {', '.join(kept)}. "
+            "If that run is wrong, `measure withdraw STUDY` takes it back."
+        )
+
+
+def _print_account(project: Project, batch: Batch) -> None:
+    with open_warehouse(project) as warehouse:
+        answer = warehouse.read_only(
+            f"select * from {warehouse.results}.exclusion_history where run_id in "
+            f"(select run_id from {warehouse.results}.runs where batch_id = '{batch.id}')"
+        )
+    print_account(answer.records())
 
 
 def run_range(project: Project, first: date, last: date, studies: Sequence[str]) -> int:

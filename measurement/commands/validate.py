@@ -1,20 +1,23 @@
 """`measure validate`."""
 
 import re
+from datetime import date
 from functools import cache, partial
 from pathlib import Path
 
 from measurement.alerts.delivery import url_problems
-from measurement.commands.display import print_table, say
+from measurement.commands.display import print_account, print_table, say
 from measurement.config.loading import Fault, read_project
 from measurement.config.project import Config
 from measurement.config.roles import ROLES, plain_name
 from measurement.errors import suggest
-from measurement.pipeline.build import inspect
+from measurement.pipeline.build import build, inspect
+from measurement.pipeline.check import examine
 from measurement.pipeline.runner import new_batch
+from measurement.results.rows import exclusion_row
 from measurement.results.store import Store
 from measurement.sources.bindings import Bindings
-from measurement.sources.columns import attribute_field
+from measurement.sources.columns import OTHER_CELLS, attribute_field
 from measurement.studies import load_kind
 from measurement.studies.common.study import Study
 from measurement.warehouse import open_warehouse
@@ -23,12 +26,12 @@ from measurement.warehouse.base import Warehouse
 _MOST_VALUES = 10_000
 
 
-def validate_project(folder: Path) -> None:
+def validate_project(folder: Path, as_of: date | None = None) -> None:
     reading = read_project(folder)
     if not (project := reading.project):
         raise reading.error()
     config, warehouse = project.config, open_warehouse(project)
-    batch = new_batch(project)
+    batch = new_batch(project, as_of)
     with warehouse.exclusive():
         Store(warehouse).version()
         built = inspect(warehouse, batch)
@@ -47,7 +50,11 @@ def validate_project(folder: Path) -> None:
                         f"studies.{name}: no row has the {field} {each!r}. {suggest(each, present)}"
                         for each in sorted(names - present)
                     ]
-    problems += url_problems(config)
+        problems += url_problems(config)
+        outcomes = []
+        if not problems and not reading.faults:
+            outcomes = examine(warehouse, batch, build(warehouse, batch))
+    problems += [f"studies.{each.study}: {each.reason}" for each in outcomes if each.reason]
     if problems or reading.faults:
         raise reading.error(_placed(config, each) for each in problems)
     attributes = {
@@ -58,11 +65,24 @@ def validate_project(folder: Path) -> None:
     lines = []
     for name, binding in built.bindings.found.items():
         source = config.sources[name]
-        found = [attributes.get(field, field) for field in binding.columns]
+        found = [attributes.get(field, field) for field in binding.columns if field != OTHER_CELLS]
         absent = ROLES[source.role].optional.keys() - {*found, *source.constants}
         found = [field + " (in millionths)" * (field in source.in_micros) for field in found]
         lines.append([name, source.role, ", ".join(found), ", ".join(sorted(absent))])
     print_table(["source", "role", "columns found", "optional, not found"], lines)
+    print_account(
+        {"study": outcome.study, **exclusion_row(each)}
+        for outcome in outcomes
+        for each in outcome.exclusions
+    )
+    failures = dict.fromkeys(
+        f"  {outcome.study}: {each.diagnostic.check}: {each.diagnostic.detail}"
+        for outcome in outcomes
+        for each in outcome.verdicts
+        if each.status == "failed"
+    )
+    if failures:
+        say("\n".join([f"\nThese checks would fail as of {batch.as_of}:", *failures]))
     say("\nThe configuration is valid.")
 
 

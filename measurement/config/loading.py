@@ -1,6 +1,7 @@
 """Reads measurement.yml, and reports every problem with its line."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -55,11 +56,13 @@ class Reading:
     project: Project | None
     faults: list[Fault]
     tree: yaml.Node | None
+    # The document, before anything was left out of it.
+    written: Any
 
     def error(self, more: Iterable[Fault] = ()) -> InputError:
-        faults = [*self.faults, *more]
-        told = {tuple(path) for path, _ in faults}
-        faults += [(path, _FILL_IN) for path in _unfilled(self.tree, ()) if path not in told]
+        return InputError(self.describe([*self.faults, *more]))
+
+    def describe(self, faults: Iterable[Fault]) -> str:
         placed = sorted(
             ((_line(self.tree, path), path, text) for path, text in faults), key=lambda e: e[0]
         )
@@ -67,7 +70,7 @@ class Reading:
             f"{FILE_NAME}, line {n}, {'.'.join(map(str, path)) or 'top'}: {text}"
             for n, path, text in placed
         )
-        return InputError("\n".join(dict.fromkeys(lines)))
+        return "\n".join(dict.fromkeys(lines))
 
 
 def load_project(folder: Path | str) -> Project:
@@ -93,8 +96,12 @@ def read_project(folder: Path | str) -> Reading:
         raise InputError(f"{FILE_NAME}, line {line}: invalid YAML: {error.problem}.") from None
     except yaml.YAMLError:
         raise InputError(f"{FILE_NAME} is not readable text. Save it as UTF-8.") from None
-    config, faults = _understood(document or {})
-    return Reading(Project(path.parent, config) if config else None, faults, tree)
+    config, faults = _understood(deepcopy(document or {}))
+    unfilled = list(_unfilled(tree, ()))
+    # Other complaints of a TODO only follow from it.
+    faults = [(at, text) for at, text in faults if tuple(at) not in unfilled or _FILL_IN in text]
+    faults += [(at, _FILL_IN) for at in unfilled if at not in {tuple(each) for each, _ in faults}]
+    return Reading(Project(path.parent, config) if config else None, faults, tree, document)
 
 
 def _understood(document: Any) -> tuple[Config | None, list[Fault]]:
@@ -131,7 +138,7 @@ def _understood(document: Any) -> tuple[Config | None, list[Fault]]:
 
 
 def _unfilled(node: yaml.Node | None, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    if isinstance(node, yaml.MappingNode) and len(path) < 4:
+    if isinstance(node, yaml.MappingNode) and len(path) < 5:
         for key, value in node.value:
             yield from _unfilled(value, (*path, str(key.value)))
     elif node and any(each.value == TODO for each in _items(node)):

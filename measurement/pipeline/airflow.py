@@ -19,17 +19,19 @@ from airflow.sdk import (
     task_group,
 )
 from airflow.sdk.exceptions import AirflowFailException
+from croniter import croniter
 
 from measurement.clock import last_whole_day
-from measurement.config.loading import load_project
 from measurement.config.project import Project
-from measurement.errors import InputError
+from measurement.config.usable import load_usable
+from measurement.errors import InputError, MeasurementError
 from measurement.startup import importing
 
 if TYPE_CHECKING:
     from measurement.pipeline.outcome import Batch
 
 DAG_ID = "causal_measurement"
+_CRON = "0 6 * * *"
 _BY_STUDY = "{{ study_name }}"
 
 
@@ -39,7 +41,7 @@ def results_asset(study: str | None = None, *, dag_id: str = DAG_ID) -> Asset:
     return Asset(name=name, uri=f"x-measurement://{name}")
 
 
-def as_of_date(run: Any, requested: str | None, zone: str) -> date:
+def as_of_date(run: Any, requested: str | None, zone: str, cron: str = _CRON) -> date:
     """The day that a DAG run reports on, however the run was started."""
     if requested:
         return date.fromisoformat(requested)
@@ -47,9 +49,12 @@ def as_of_date(run: Any, requested: str | None, zone: str) -> date:
         return last_whole_day(run.data_interval_end, zone)
     if run.logical_date is None:
         return last_whole_day(run.run_after, zone)
-    # A logical date that is typed without a time arrives as midnight in UTC.
     moment: datetime = run.logical_date.astimezone(UTC)
-    day = moment.date() if moment.time() == time() else moment.astimezone(ZoneInfo(zone)).date()
+    local = moment.astimezone(ZoneInfo(zone))
+    # A logical date that is typed without a time arrives as midnight in UTC.
+    day = moment.date() if moment.time() == time() else local.date()
+    if croniter.match(cron, local):
+        day = last_whole_day(croniter(cron, local).get_next(datetime), zone)
     return min(day, last_whole_day(datetime.now(UTC), zone))
 
 
@@ -67,7 +72,7 @@ def _running(
     if not batch:
         raise AirflowFailException("The task `plan` failed, so there is nothing to run.")
     try:
-        yield load_project(folder), TypeAdapter(Batch).validate_python(batch)
+        yield load_usable(folder), TypeAdapter(Batch).validate_python(batch)
     except InputError as error:
         raise AirflowFailException(str(error)) from None
 
@@ -75,7 +80,7 @@ def _running(
 def _schedule_zone(folder: Path) -> str:
     # A broken configuration should fail a run where people see it, and not remove the DAG.
     try:
-        return load_project(folder).config.timezone
+        return load_usable(folder).config.timezone
     except InputError:
         return "UTC"
 
@@ -84,7 +89,7 @@ def daily_dag(
     project_folder: Path | str,
     *,
     dag_id: str = DAG_ID,
-    cron: str = "0 6 * * *",
+    cron: str = _CRON,
     default_args: dict[str, Any] | None = None,
     **dag_arguments: Any,
 ) -> DAG:
@@ -95,11 +100,13 @@ def daily_dag(
     def report_breakdown(context: Any) -> None:
         from measurement.alerts.breakdown import report_breakdown
 
-        project, run = load_project(folder), context["dag_run"]
+        project, run = load_usable(folder), context["dag_run"]
         if run.run_type != "backfill":
             yesterday = last_whole_day(datetime.now(UTC), project.config.timezone)
-            cause = context.get("exception") or "A task was killed. Its log is in Airflow."
-            report_breakdown(project, yesterday, str(cause))
+            error = context.get("exception")
+            is_worded = isinstance(error, MeasurementError | AirflowFailException)
+            cause = str(error) if is_worded else "A task crashed. Its log is in Airflow."
+            report_breakdown(project, yesterday, cause)
 
     @task(multiple_outputs=False, on_failure_callback=report_breakdown)
     def plan() -> dict[str, Any]:
@@ -111,10 +118,10 @@ def daily_dag(
         context = get_current_context()
         run, params = context["dag_run"], context["params"]
         try:
-            project = load_project(folder)
+            project = load_usable(folder)
             batch = new_batch(
                 project,
-                as_of_date(run, params["as_of"], project.config.timezone),
+                as_of_date(run, params["as_of"], project.config.timezone, cron),
                 params["studies"] or (),
                 full_refresh=params["full_refresh"],
                 is_backfill=run.run_type == "backfill",

@@ -17,7 +17,7 @@ from measurement.results.rows import Row
 from measurement.results.store import Store, now
 from measurement.studies import load_kind
 from measurement.studies.common.kind import Bench, Tables
-from measurement.studies.common.spec import StudySpec
+from measurement.studies.common.spec import Faulty, StudySpec
 from measurement.studies.common.study import Study
 from measurement.studies.common.trials import Request, rates
 from measurement.warehouse import open_warehouse
@@ -26,6 +26,8 @@ from measurement.warehouse import open_warehouse
 @contextmanager
 def _bench(project: Project, name: str, as_of: date | None, request: Request) -> Iterator[Bench]:
     batch, warehouse = new_batch(project, as_of, [name]), open_warehouse(project)
+    if isinstance(own := project.config.studies[name], Faulty):
+        raise InputError(own.fault)
 
     def built(spec: StudySpec, sources: Mapping[str, Source]) -> Study:
         studies = project.config.studies | {name: spec}

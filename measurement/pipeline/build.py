@@ -12,8 +12,9 @@ from measurement.errors import InputError
 from measurement.pipeline.outcome import Batch, Built
 from measurement.sources.bindings import bind_sources
 from measurement.sources.layout import source_layout
-from measurement.studies import load_kind
+from measurement.studies import UNKNOWN, load_kind
 from measurement.studies.common.kind import config_table
+from measurement.studies.common.spec import Faulty
 from measurement.studies.common.study import Study
 from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
@@ -30,8 +31,11 @@ def inspect(warehouse: Warehouse, batch: Batch) -> Built:
     bindings = bind_sources(warehouse, names, afresh=batch.full_refresh)
     refusals = {}
     for name in batch.studies:
+        if isinstance(spec := config.studies[name], Faulty):
+            refusals[name] = spec.fault
+            continue
         try:
-            load_kind(config.studies[name].kind).verify(Study(name, config, batch.as_of, bindings))
+            load_kind(spec.kind).verify(Study(name, config, batch.as_of, bindings))
         except InputError as error:
             refusals[name] = str(error)
     return Built(bindings, refusals)
@@ -52,7 +56,7 @@ def build(warehouse: Warehouse, batch: Batch, meanwhile: Callable[[], object] = 
     layout = source_layout(warehouse, built.bindings, batch.as_of)
     layout["many_studies"] = len(config.studies) > 3
     tables: dict[str, pa.Table] = {}
-    kinds = sorted({spec.kind for spec in config.studies.values()})
+    kinds = sorted({spec.kind for spec in config.studies.values()} - {UNKNOWN})
     for kind in kinds:
         own = [study for study in studies if config.studies[study.name].kind == kind]
         plan = load_kind(kind).plan(own, warehouse)

@@ -1,7 +1,7 @@
 """Step two: gather each study's statistics, and judge its assumptions."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import islice
@@ -32,24 +32,51 @@ from measurement.warehouse.base import Warehouse
 def check(
     warehouse: Warehouse, batch: Batch, built: Built, studies: Sequence[str]
 ) -> list[Outcome]:
-    config, store = warehouse.project.config, Store(warehouse)
-    lineage = Lineage(config, built.bindings, read_profiles(warehouse, built.bindings.found))
+    store = Store(warehouse)
     previous = store.previous_runs(batch.as_of)
-    computed = [previous[name]["computed_by"] for name in studies if name in previous]
-    doubtful = {
-        row["run_id"] for row in store.details(tables.checks, computed, "status <> 'passed'")
-    }
+    own = {name: previous[name] for name in studies if name in previous}
+    return examine(
+        warehouse, replace(batch, studies=list(studies)), built, own, _doubtful(store, own)
+    )
+
+
+def _doubtful(store: Store, previous: Mapping[str, Row]) -> set[str]:
+    """The runs whose results must be computed again, even if nothing has changed."""
+    computed = [run["computed_by"] for run in previous.values()]
     # A clock change can leave the last windows open on the day that should have closed them.
     unfinished = "is_headline and interval_kind = 'sequential'"
-    doubtful |= {row["run_id"] for row in store.details(tables.estimates, computed, unfinished)}
+    rows = store.details(tables.checks, computed, "status <> 'passed'")
+    rows += store.details(tables.estimates, computed, unfinished)
+    # A withdrawn run has displaced the row-level tables of those before it.
+    withdrawn = store.warehouse.execute(
+        f"select study, coalesce(max(run_number), 0) from {store.runs} as runs "
+        "where withdrawn_because is not null group by study"
+    )
+    return {row["run_id"] for row in rows} | {
+        previous[study]["computed_by"]
+        for study, last in withdrawn.rows
+        if study in previous and last >= (previous[study]["run_number"] or 0)
+    }
+
+
+def examine(
+    warehouse: Warehouse,
+    batch: Batch,
+    built: Built,
+    previous: Mapping[str, Row] = {},
+    doubtful: Collection[str] = (),
+) -> list[Outcome]:
+    """`previous` has each study's last run, whose results are reused unless it is `doubtful`."""
+    config = warehouse.project.config
+    lineage = Lineage(config, built.bindings, read_profiles(warehouse, built.bindings.found))
     gathered = []
-    for name in studies:
+    for name in batch.studies:
         earlier = previous.get(name)
         outcome = _trace(name, batch, built, lineage, earlier)
         diagnostics: list[Diagnostic] = []
         if outcome.status == "checked" and earlier:
             sound = earlier["status"] == "published" and earlier["computed_by"] not in doubtful
-            over = config.studies[name].is_over(earlier["as_of"])
+            over = _is_settled(config, name, earlier["as_of"], batch.as_of)
             if sound and over and not outcome.changes and not batch.full_refresh:
                 outcome = replace(outcome, status="published", reuses=earlier["computed_by"])
         if outcome.status == "checked":
@@ -64,6 +91,14 @@ def check(
         own = _waive(islice(verdicts, len(diagnostics)), config, outcome.study, batch.as_of)
         checked.append(replace(outcome, verdicts=[*outcome.verdicts, *own]))
     return checked
+
+
+def _is_settled(config: Config, name: str, then: date, now: date) -> bool:
+    """Whether the study was over then, and reads no more days now."""
+    spec = config.studies[name]
+    return spec.is_over(then) and all(
+        spec.period(role, then) == spec.period(role, now) for role in config.needs(name).topics
+    )
 
 
 def _watermarks(run: Row | None) -> dict[str, Watermark]:
@@ -85,8 +120,7 @@ def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row
         return outcome
     settings = list(changed_settings(json.loads(earlier["config"]), config.definition(name)))
     late = changed_sources(_watermarks(earlier), lineage.watermarks(name, earlier["as_of"], own))
-    same_days = earlier["as_of"] == batch.as_of or config.studies[name].is_over(earlier["as_of"])
-    new_code = same_days and earlier["code_version"] != code_version()
+    new_code = earlier["code_version"] != code_version()
     changes = {
         "configuration": "; ".join(settings),
         "late rows": "; ".join(late),

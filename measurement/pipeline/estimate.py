@@ -16,6 +16,8 @@ _REASONS_KEPT = 20
 
 
 def estimate(project: Project, as_of: date, outcome: Outcome) -> Outcome:
+    if outcome.status not in ("checked", "error"):
+        return outcome
     spec = project.config.studies[outcome.study]
     kind = load_kind(spec.kind)
     estimand, method = kind.placeholder
@@ -34,8 +36,6 @@ def estimate(project: Project, as_of: date, outcome: Outcome) -> Outcome:
             own = [row for row in rows if row.is_headline and row.estimand == estimand]
             outcome = replace(outcome, estimates=rows, details=details, inputs=None)
             return _concluded(outcome, [row for row in own if row.segment == ALL])
-    if outcome.status != "error":
-        return outcome
     blank = Estimate(metric="", treatment=ALL, estimand=estimand, method=method, is_headline=True)
     blank = replace(blank, status="error", reasons=(str(outcome.reason),))
     return replace(outcome, estimates=[replace(blank, metric=name) for name in spec.outcomes])

@@ -12,9 +12,10 @@ from measurement.config.project import Config, digest, seed_of
 from measurement.faults import describe
 from measurement.pipeline.outcome import Batch, Outcome
 from measurement.results import tables
-from measurement.results.restatements import restated
-from measurement.results.rows import Row, check_row, estimate_row
+from measurement.results.restatements import renamed, restated
+from measurement.results.rows import Row, check_row, estimate_row, exclusion_row
 from measurement.results.store import Store, now
+from measurement.results.withdrawals import retire_removed, withdraw_premature
 from measurement.studies import load_kind
 from measurement.version import code_version, package_version
 from measurement.warehouse.base import Warehouse
@@ -29,7 +30,7 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
     headlines = store.details(
         tables.estimates, [run["computed_by"] for run in earlier], "is_headline"
     )
-    published = []
+    published, run_number = [], store.next_run_number()
     for planned in outcomes:
         # New on every attempt, so that what a crashed attempt left behind stays unseen.
         stamp = {"study": planned.study, "as_of": batch.as_of, "run_id": uuid4().hex}
@@ -37,18 +38,29 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
         details = _details(config, outcome)
         if outcome.changes:
             run = previous[outcome.previous_run]
-            before = [row for row in headlines if row["run_id"] == run["computed_by"]]
+            names = renamed(json.loads(run["config"]), config.definition(outcome.study))
+            before = [
+                row | {"metric": names.get(row["metric"], row["metric"])}
+                for row in headlines
+                if row["run_id"] == run["computed_by"]
+            ]
             details[tables.restatements] = [
                 row | {"previous_run_id": run["run_id"], "previous_as_of": run["as_of"]}
                 for row in restated(before, details[tables.estimates], outcome.changes)
             ]
-        details[tables.runs] = [_run(config, batch, outcome, str(stamp["run_id"]))]
+        details[tables.runs] = [
+            _run(config, batch, outcome, str(stamp["run_id"])) | {"run_number": run_number}
+        ]
         for detail in outcome.details:
             store.append_detail(detail, stamp)
         for table, own in details.items():
             rows[table] += [row | stamp for row in own]
     for table in sorted(rows, key=lambda table: table is tables.runs):
         store.append(table, rows[table])
+    retire_removed(store)
+    if not batch.is_backfill:
+        sound = [outcome.study for outcome in published if outcome.status == "published"]
+        withdraw_premature(store, sound, batch.as_of)
     store.forget_superseded({config.studies[outcome.study].kind for outcome in outcomes})
     return published
 
@@ -56,10 +68,10 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
 def _exported(store: Store, outcome: Outcome, stamp: Row) -> Outcome:
     """Writes its largest tables. A fault there fails this study alone, and no view shows them."""
     project = store.warehouse.project
-    exporter = load_kind(project.config.studies[outcome.study].kind).exporter
     try:
         for export in outcome.exports:
             progress.say(f"Writing {export.table}")
+            exporter = load_kind(project.config.studies[outcome.study].kind).exporter
             assert exporter is not None
             store.export(export, exporter(export.table, export.recipe, export.metrics), stamp)
     except Exception as error:
@@ -69,7 +81,7 @@ def _exported(store: Store, outcome: Outcome, stamp: Row) -> Outcome:
 
 def _details(config: Config, outcome: Outcome) -> dict[Table, list[Row]]:
     spec = config.studies[outcome.study]
-    evidence = load_kind(spec.kind).evidence
+    evidence = load_kind(spec.kind).evidence if outcome.estimates else ""
     checks = [check_row(verdict) for verdict in outcome.verdicts]
     return {
         tables.estimates: [estimate_row(each, spec.kind, evidence) for each in outcome.estimates],
@@ -77,15 +89,7 @@ def _details(config: Config, outcome: Outcome) -> dict[Table, list[Row]]:
             row | {"owner": (row["source"] and config.sources[row["source"]].owner) or spec.owner}
             for row in checks
         ],
-        tables.exclusions: [
-            {
-                "source": each.source,
-                "reason": each.reason,
-                "n_rows": each.rows,
-                "n_units": each.units,
-            }
-            for each in outcome.exclusions
-        ],
+        tables.exclusions: [exclusion_row(each) for each in outcome.exclusions],
     }
 
 

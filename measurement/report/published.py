@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from measurement.results.cells import number
+from measurement.results.cells import corrected, number
 from measurement.results.rows import Row
 from measurement.studies.common.findings import ALL
 from measurement.warehouse.base import Warehouse
@@ -55,7 +55,7 @@ class Published:
     @cached_property
     def headlines(self) -> list[Row]:
         return [
-            row
+            corrected(row)
             for row in self.estimates
             if row["is_headline"] and row["segment"] == ALL and self.is_leading(row["treatment"])
         ]
@@ -87,21 +87,25 @@ def interval(row: Row, *, signed: bool = False, relative: bool = False) -> str:
 
 
 def is_clear(row: Row) -> bool:
-    """Whether its interval excludes zero, after any correction."""
-    prefix = "adjusted_" * (row["adjusted_ci_lower"] is not None)
-    low, high = row[f"{prefix}ci_lower"], row[f"{prefix}ci_upper"]
+    """Whether its interval excludes zero."""
+    low, high = row["ci_lower"], row["ci_upper"]
     return low is not None and not low <= 0 <= high
 
 
-def campaign_finding(results: Published, total: str) -> str:
+def campaign_finding(results: Published, total: str, scope: str = "in all") -> str:
     """For the kinds that set a total against a spend."""
     row = min(
         results.standing(total),
         key=lambda each: not results.standing("roas", metric=each["metric"]),
     )
+    end = results.settings.get("end")
+    if not end or str(row["as_of"]) < end or row["interval_kind"] == "sequential":
+        scope = f"so far, up to {row['as_of']}"
+    size = f"{interval(row, signed=True)} {scope}"
     if not is_clear(row):
-        return f"It had no clear effect on {row['metric']}: {interval(row, signed=True)} in all."
-    sentence = f"It changed {row['metric']} by {interval(row, signed=True)} in all"
+        return f"It had no clear effect on {row['metric']}: {size}."
+    sentence = f"It changed {row['metric']} by {size}"
     for roas in results.standing("roas", metric=row["metric"]):
-        sentence += f", a return of {interval(roas)} for each unit spent"
+        spend = "cut" if roas["estimate"] * row["estimate"] < 0 else "spent"
+        sentence += f", a return of {interval(roas)} for each unit {spend}"
     return f"{sentence}."

@@ -10,14 +10,15 @@ from typing import Any
 
 import jinja2
 
+from measurement.alerts.incidents import still_open
 from measurement.config.project import Project, digest
 from measurement.errors import InputError
 from measurement.report.images import draw
 from measurement.report.published import Published
 from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
-from measurement.results.views import latest_runs
-from measurement.studies import load_kind
+from measurement.results.views import HAS_RESULTS, latest_runs
+from measurement.studies import UNKNOWN, load_kind
 from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
 
@@ -51,7 +52,7 @@ class Page:
 
     @property
     def evidence(self) -> str:
-        return load_kind(self.kind).evidence
+        return "no" if self.kind == UNKNOWN else load_kind(self.kind).evidence
 
     @property
     def status(self) -> str:
@@ -66,7 +67,7 @@ class Page:
         return self.status in ("published", "warning", "immature", "not run")
 
     @property
-    def _drawing(self) -> Any:
+    def drawing(self) -> Any:
         return import_module(f"measurement.studies.{self.kind}.page")
 
     @cached_property
@@ -74,7 +75,7 @@ class Page:
         if not self.results:
             return str(self.setback["reason"]) if self.setback else "It has not been run yet."
         if self.results.standing():
-            return str(self._drawing.finding(self.results))
+            return str(self.drawing.finding(self.results))
         opening = {"immature": "It is too early to tell.", "error": "It ended in an error."}
         status, reason = self.results.run["status"], self.results.run["reason"] or ""
         first = re.split(r"(?<=\.) (?=\w+ failed: )", reason)[0]
@@ -84,7 +85,7 @@ class Page:
         if not (results := self.results):
             return {"images": [], "columns": [], "rows": [], "more": 0, "checks": []}
         charts = (
-            [each for each in self._drawing.charts(results) if each.rows]
+            [each for each in self.drawing.charts(results) if each.rows]
             if results.standing()
             else []
         )
@@ -115,24 +116,26 @@ def report_folder(project: Project) -> Path:
     return folder
 
 
-def _pages(warehouse: Warehouse) -> list[Page]:
+def pages(warehouse: Warehouse) -> list[Page]:
     def latest(condition: str) -> dict[str, Row]:
-        rows = warehouse.read_only(latest_runs(warehouse.results, condition)).records()
+        rows = warehouse.read_only(latest_runs(f"{warehouse.results}.runs", condition)).records()
         return {row["study"]: row for row in rows}
 
-    shown, tried, pages = latest("computed_by is not null"), latest("true"), []
+    shown, tried, found = latest(HAS_RESULTS), latest("true"), []
     for name, spec in warehouse.project.config.studies.items():
         run, last = shown.get(name), tried.get(name)
-        kind = load_kind(run["kind"] if run else spec.kind)
-        results = Published(warehouse, run, kind.placeholder[0], kind.is_leading) if run else None
+        results = None
+        if run:
+            kind = load_kind(run["kind"])
+            results = Published(warehouse, run, kind.placeholder[0], kind.is_leading)
         setback = last if last and not last["computed_by"] else None
-        pages.append(Page(name, run["kind"] if run else spec.kind, spec.owner, results, setback))
-    return pages
+        found.append(Page(name, run["kind"] if run else spec.kind, spec.owner, results, setback))
+    return found
 
 
 def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -> Path:
     """Pages of studies that have not `changed` are kept, if this code wrote them."""
-    folder, pages = report_folder(warehouse.project), _pages(warehouse)
+    folder, written = report_folder(warehouse.project), pages(warehouse)
     has_references = (folder / LINEAGE).exists()
     stamp = f"{code_version()} {has_references}"
     is_current = (folder / _MARK).read_text() == stamp
@@ -148,7 +151,7 @@ def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -
         (draft := folder / ".draft").write_text(text, "utf-8")
         draft.replace(folder / path)
 
-    for page in pages:
+    for page in written:
         path = f"studies/{page.file}"
         if (
             changed is None
@@ -158,18 +161,10 @@ def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -
         ):
             write(path, "study.html", page=page, **page.content(folder / path))
     for stale in set((folder / "studies").glob("*.html")) - {
-        folder / "studies" / p.file for p in pages
+        folder / "studies" / p.file for p in written
     }:
         stale.unlink()
-    alerts = warehouse.read_only(
-        f"select * from {warehouse.results}.alerts order by raised_at"
-    ).records()
-    last = {(row["scope"], row["name"], row["owner"]): row for row in alerts}
-    write(
-        "index.html",
-        "index.html",
-        pages=pages,
-        alerts=[r for r in last.values() if r["event"] == "opened"],
-    )
+    alerts = warehouse.read_only(f"select * from {warehouse.results}.alerts").records()
+    write("index.html", "index.html", pages=written, alerts=list(still_open(alerts).values()))
     (folder / _MARK).write_text(stamp)
     return folder / "index.html"

@@ -11,9 +11,19 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def corrected(row: Row) -> Row:
+    """With the interval and p-value that decisions go by, which allow for many comparisons."""
+    if row["adjusted_ci_lower"] is None:
+        return row
+    names = ("p_value", "ci_lower", "ci_upper", "relative_ci_lower", "relative_ci_upper")
+    return row | {name: row.get(f"adjusted_{name}") for name in names}
+
+
 def headline_cells(
     row: Row, truth: Mapping[tuple[str, ...], float] | None = None
 ) -> dict[str, str]:
+    row = corrected(row)
+
     def share(name: str, form: str) -> str:
         return format(row[name], form) if row[name] else ""
 

@@ -19,7 +19,7 @@ def lift_tests(
 ) -> Detail:
     spec = config.studies[study]
     headlines = [row for row in estimates if row.is_headline and row.segment == ALL]
-    spends = {row.metric: row.spend for row in headlines if row.spend}
+    spends = {row.metric: row for row in headlines if row.spend}
     doubted = any(v.status == "failed" and v.diagnostic.assumption == SPEND for v in verdicts)
     rows = [
         {
@@ -44,11 +44,12 @@ def _unit(config: Config, study: str, name: str) -> str:
     return forms[str(metric.aggregate)].format(metric.event)
 
 
-def _amounts(spec: Campaign, spend: float, lift: float, error: float) -> Row:
+def _amounts(spec: Campaign, cost: Estimate, lift: float, error: float) -> Row:
     assert spec.end is not None
+    spend = cost.spend or 0
     days = (spec.end - spec.start).days + 1
     share = spec.mix_period_days / days
-    spread = log1p((error / lift) ** 2) if lift > 0 else None
+    spread = log1p((error / lift) ** 2) if lift * spend > 0 else None
     return {
         "first_day": spec.start,
         "last_day": spec.end,
@@ -57,12 +58,12 @@ def _amounts(spec: Campaign, spend: float, lift: float, error: float) -> Row:
         "lift": lift,
         "lift_std_error": error,
         "period_days": spec.mix_period_days,
-        "x": float(spec.usual_daily_spend * spec.mix_period_days),
+        "x": float((spec.usual_daily_spend or cost.usual_daily_spend) * spec.mix_period_days),
         "delta_x": spend * share,
         "delta_y": lift * share,
         "sigma": error * share,
         "roi_mean": lift / spend,
-        "roi_std_error": error / spend,
+        "roi_std_error": error / abs(spend),
         "roi_log_mean": spread and log(lift / spend) - spread / 2,
         "roi_log_sd": spread and sqrt(spread),
     }

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _COLUMNS = """study kind metric treatment segment estimand method is_headline estimate std_error
 ci_lower ci_upper p_value interval_kind baseline relative_lift relative_ci_lower relative_ci_upper
 n_treated n_control variance_reduction evidence status reason as_of run_id adjusted_p_value
-adjusted_ci_lower adjusted_ci_upper correction""".split()
+adjusted_ci_lower adjusted_ci_upper correction adjusted_relative_ci_lower
+adjusted_relative_ci_upper""".split()
 _SUMMARY = """metric treatment estimand method estimate ci_lower ci_upper p_value relative_lift
 variance_reduction status""".split()
 _NUMBERS = {field.name for field in fields(Numbers)}

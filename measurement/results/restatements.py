@@ -35,6 +35,26 @@ def changed_settings(before: Any, after: Any, path: str = "") -> Iterator[str]:
         yield f"{path} was {old} and is {new}"
 
 
+def renamed(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, str]:
+    """From two definitions of a study, the new name of each metric that has lost its old one."""
+    old, new = (each["study"].get("metrics") or _named(each["study"]) for each in (before, after))
+    gone, come = ([name for name in a if name not in b] for a, b in ((old, new), (new, old)))
+    names = {}
+    for name in list(gone):
+        alike = [each for each in come if after["metrics"].get(each) == before["metrics"].get(name)]
+        if alike:
+            names[name] = alike[0]
+            gone.remove(name)
+            come.remove(alike[0])
+    # Those whose definition changed as well are known by their place in the list.
+    return names | {a: b for a, b in zip(old, new, strict=False) if a in gone and b in come}
+
+
+def _named(study: Mapping[str, Any]) -> list[str]:
+    """For the kinds that have no list of metrics."""
+    return [" + ".join(study["target"])[:200]] if "target" in study else [study.get("kpi", "kpi")]
+
+
 def restated(
     before: Sequence[Row], after: Sequence[Row], causes: Mapping[str, str]
 ) -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from measurement.studies.common.findings import Estimate, Verdict
+from measurement.studies.common.findings import Estimate, Exclusion, Verdict
 
 type Row = dict[str, Any]
 
@@ -38,4 +38,13 @@ def check_row(verdict: Verdict) -> Row:
         "assumption": found.assumption,
         "detail": None if verdict.passed else found.detail,
         "waiver": verdict.waiver,
+    }
+
+
+def exclusion_row(found: Exclusion) -> Row:
+    return {
+        "source": found.source,
+        "reason": found.reason,
+        "n_rows": found.rows,
+        "n_units": found.units,
     }

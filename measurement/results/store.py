@@ -1,6 +1,6 @@
 """Creates and upgrades the result tables, and appends to them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Boolean, Date, DateTime, Double, Table, Text
 from measurement.errors import InputError
 from measurement.results import tables
 from measurement.results.rows import Row
-from measurement.results.views import latest_runs, views
+from measurement.results.views import HAS_RESULTS, every_run, latest_runs, views
 from measurement.studies.common.details import Detail, Export
 from measurement.warehouse.base import Warehouse
 
@@ -50,6 +50,7 @@ class Store:
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse
         self.schema = warehouse.store
+        self.runs = every_run(self.schema)
 
     def version(self) -> int:
         """0 before the first run. A schema from a later release is refused."""
@@ -63,13 +64,14 @@ class Store:
             )
         return found or 0
 
-    def prepare(self) -> None:
+    def prepare(self, *, afresh: bool = False) -> None:
         """Every step can be repeated, and the version is written last."""
         warehouse = self.warehouse
-        warehouse.restore_results()
+        afresh = warehouse.restore_results() or afresh
         found = self.version()
-        # The view of alerts is made last.
-        if found == tables.SCHEMA_VERSION and warehouse.columns(f"{warehouse.results}.alerts"):
+        # The view of alerts is made last. Restored results need views of their own version.
+        has_views = not afresh and warehouse.columns(f"{warehouse.results}.alerts")
+        if found == tables.SCHEMA_VERSION and has_views:
             return
         warehouse.create_schema(self.schema)
         for table in tables.metadata.tables.values():
@@ -83,7 +85,8 @@ class Store:
             if 0 < found < version:
                 migrate(warehouse)
         self._create_views()
-        self.append(tables.versions, [{"version": tables.SCHEMA_VERSION}])
+        if found < tables.SCHEMA_VERSION:
+            self.append(tables.versions, [{"version": tables.SCHEMA_VERSION}])
 
     def _create_views(self) -> None:
         """Replaced in place, never dropped, so analysts keep their grants and their own views."""
@@ -116,16 +119,29 @@ class Store:
     def forget_superseded(self, kinds: Collection[str]) -> None:
         """From the kinds' largest tables, removes the rows that no view shows any longer."""
         if own := [each for each in tables.of_kinds if each.info.get("latest_only") in kinds]:
-            shown = [row["computed_by"] for row in self.warehouse.rows(latest_runs(self.schema))]
+            shown = [row["computed_by"] for row in self.warehouse.rows(latest_runs(self.runs))]
             for table in own:
                 self.warehouse.keep_runs(f"{self.schema}.{table.name}", shown)
 
     def previous_runs(self, as_of: date) -> dict[str, Row]:
         """By study, the latest run with results for this day or an earlier one."""
-        condition = f"computed_by is not null and as_of <= date '{as_of}'"
-        return {
-            row["study"]: row for row in self.warehouse.rows(latest_runs(self.schema, condition))
-        }
+        condition = f"{HAS_RESULTS} and as_of <= date '{as_of}'"
+        return {row["study"]: row for row in self.warehouse.rows(latest_runs(self.runs, condition))}
+
+    def next_run_number(self) -> int:
+        ((last,),) = self.warehouse.execute(f"select max(run_number) from {self.schema}.runs").rows
+        return int(last or 0) + 1
+
+    def standing_runs(self, columns: str, condition: str = "true") -> list[Row]:
+        """Those that are not withdrawn."""
+        return self.warehouse.rows(
+            f"select {columns} from {self.runs} as runs "
+            f"where withdrawn_because is null and {condition}"
+        )
+
+    def withdraw(self, run_ids: Iterable[str], reason: str) -> None:
+        rows = [{"run_id": each, "reason": reason, "withdrawn_at": now()} for each in run_ids]
+        self.append(tables.withdrawals, rows)
 
     def details(self, table: Table, run_ids: Sequence[str], condition: str = "true") -> list[Row]:
         if not run_ids:

@@ -11,7 +11,7 @@ from measurement.studies import detail_tables
 
 __all__ = ["metadata"]
 
-SCHEMA_VERSION = 3
+SCHEMA_VERSION = 4
 
 
 estimates = details(
@@ -60,6 +60,11 @@ estimates = details(
             adjusted_ci_upper="Its upper end.",
         ),
         *columns(Text, correction="The correction, and the comparisons that it allows for."),
+        *columns(
+            Double,
+            adjusted_relative_ci_lower="The lift's lower end, with the same correction.",
+            adjusted_relative_ci_upper="Its upper end.",
+        ),
     ],
 )
 
@@ -131,7 +136,7 @@ lift_tests = details(
     *columns(BigInteger, days="The days from the one to the other, inclusive."),
     *columns(
         Double,
-        spend="Over those days.",
+        spend="Over those days, beyond the usual; negative for a cut.",
         lift="All that the spend caused, with what came after the last day.",
         lift_std_error="Its standard error.",
     ),
@@ -200,6 +205,18 @@ runs = details(
         seed="The seed of any random numbers, from the study's name. Impact forecasts use 0.",
     ),
     *columns(DateTime, started_at="In UTC.", finished_at="In UTC."),
+    added=columns(
+        BigInteger,
+        run_number="Rises with each command or DAG run, whatever the clock says. NULL for runs "
+        "from before schema version 4.",
+    ),
+)
+
+withdrawals = Table(
+    "withdrawals",
+    metadata,
+    *columns(Text, run_id="The run that the current views no longer show.", reason="Why."),
+    *columns(DateTime, withdrawn_at="In UTC."),
 )
 
 restatements = details(

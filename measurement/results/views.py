@@ -13,13 +13,34 @@ class View:
     comments: dict[str, str]
 
 
-def latest_runs(store: str, condition: str = "computed_by is not null") -> str:
-    """Each study's latest run: by as-of date, so that a backfill never displaces a newer one."""
+HAS_RESULTS = "computed_by is not null"
+
+
+def _from_the_future(column: str) -> str:
+    """Sorts last what a machine wrote while its clock was days ahead."""
+    return f"case when cast({column} as date) > current_date + 1 then 1 else 0 end"
+
+
+def every_run(store: str) -> str:
+    """A run that reuses a withdrawn one's results is withdrawn with it."""
+    reasons = f"(select run_id, min(reason) as reason from {store}.withdrawals group by run_id)"
+    return f"""(select {", ".join(f"runs.{name}" for name in _comments(tables.runs))},
+            coalesce(own.reason, reused.reason) as withdrawn_because
+        from {store}.runs as runs
+        left join {reasons} as own on own.run_id = runs.run_id
+        left join {reasons} as reused on reused.run_id = runs.computed_by)"""
+
+
+# By as-of date, so that a backfill never displaces a newer run.
+NEWEST_FIRST = f"""{_from_the_future("finished_at")}, as_of desc, run_number desc nulls last,
+    finished_at desc, run_id"""
+
+
+def latest_runs(runs: str, condition: str = HAS_RESULTS) -> str:
+    """Each study's latest run that is not withdrawn. `runs` is the view, or `every_run`."""
     return f"""select * from (
-        select *, row_number() over (
-            partition by study order by as_of desc, finished_at desc, run_id
-        ) as recency
-        from {store}.runs where {condition}
+        select *, row_number() over (partition by study order by {NEWEST_FIRST}) as recency
+        from {runs} as runs where withdrawn_because is null and {condition}
     ) as ranked where recency = 1"""
 
 
@@ -57,15 +78,19 @@ def _alerts(store: str) -> View:
 def _calibrations(store: str) -> View:
     comments = _comments(tables.calibrations)
     select = f"""select {", ".join(comments)} from (
-        select *, max(calibrated_at) over (partition by study) as latest from {store}.calibrations
-    ) as dated where calibrated_at = latest"""
+        select *, rank() over (
+            partition by study order by {_from_the_future("calibrated_at")}, calibrated_at desc
+        ) as recency from {store}.calibrations
+    ) as ranked where recency = 1"""
     return View(select, comments)
 
 
 def views(store: str) -> dict[str, View]:
-    every, latest = f"select * from {store}.runs", latest_runs(store)
+    every, latest = f"select * from {store}.runs", latest_runs(every_run(store))
     shown = "coalesce(runs.computed_by, runs.run_id)"
-    runs = _comments(tables.runs)
+    runs = _comments(tables.runs) | {
+        "withdrawn_because": "Why only the history shows this run; NULL unless it was withdrawn."
+    }
     return {
         "estimates": _details(store, tables.estimates, latest, shown),
         "estimate_history": _details(store, tables.estimates, every, shown),
@@ -78,7 +103,7 @@ def views(store: str) -> dict[str, View]:
             table.name: _details(store, table, latest, shown)
             for table in (tables.series, tables.lift_tests, *tables.of_kinds)
         },
-        "runs": View(f"select {', '.join(runs)} from {store}.runs", runs),
+        "runs": View(f"select {', '.join(runs)} from {every_run(store)} as runs", runs),
         "calibrations": _calibrations(store),
         "alerts": _alerts(store),
     }

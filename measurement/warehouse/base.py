@@ -101,6 +101,9 @@ class Warehouse(ABC):
     def matches(self, expression: str, pattern: str) -> str:
         """SQL that is true where the text matches the anchored regular expression."""
 
+    def dbt_environment(self) -> dict[str, str]:
+        return {}
+
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         """Streams a large result, where `map_units` runs in this process."""
         raise NotImplementedError
@@ -211,8 +214,9 @@ class Warehouse(ABC):
     def before_dbt(self) -> None:  # noqa: B027
         """Makes way for dbt's own connection."""
 
-    def restore_results(self) -> None:  # noqa: B027
-        """Takes back the results from `share_results`, if this warehouse has lost its own."""
+    def restore_results(self) -> bool:
+        """Takes back what `share_results` handed out and this warehouse has lost, if anything."""
+        return False
 
     def share_results(self, create_views: Callable[[], None]) -> None:  # noqa: B027
         """Hands the results to analysts, where they cannot read the warehouse during a run."""

@@ -4,15 +4,16 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from measurement.assets import DBT_PROJECT
 from measurement.config.project import Project, digest
 from measurement.errors import WarehouseError
+from measurement.privacy import without_cells
 from measurement.warehouse.dbt_process import FAILURE, PROGRESS, READY, Report, invoke
 
 if TYPE_CHECKING:
@@ -44,21 +45,26 @@ def build_marts(
     """Runs the kinds' models and tests. `meanwhile` uses the time that would go on waiting."""
     project, folder = warehouse.project, warehouse.project.work_folder / "dbt"
     environment = _write_profile(folder, warehouse.dbt_target() | {"schema": warehouse.marts})
+    environment |= warehouse.dbt_environment()
     arguments = ["build", "--fail-fast", "--no-write-json", *_common(folder)]
     arguments += ["--select", "+source_days", *(f"+studies.{kind}" for kind in kinds)]
     arguments += ["--full-refresh"] if full_refresh else []
     warehouse.before_dbt()
     if warehouse.name == "spark":
         # dbt must share this process's session.
-        os.environ.update(environment)
-        failure = invoke(arguments, report)
+        with _in_environment(_inherited() | environment):
+            failure = invoke(arguments, report)
     else:
         with ThreadPoolExecutor(1) as pool:
             outcome = pool.submit(_invoke_apart, project.folder, arguments, environment, report)
             meanwhile()
             failure = outcome.result()
     if failure:
-        raise WarehouseError(f"dbt failed: {failure} The log is {folder / 'logs' / 'dbt.log'}.")
+        log = folder / "logs" / "dbt.log"
+        log.parent.mkdir(exist_ok=True)
+        lines = log.read_text("utf-8", "replace").splitlines() if log.exists() else [failure]
+        log.write_text("".join(f"{without_cells(line)}\n" for line in lines), "utf-8")
+        raise WarehouseError(f"dbt failed: {without_cells(failure)} The log is {log}.")
 
 
 def document(folder: Path) -> Path:
@@ -75,7 +81,8 @@ def document(folder: Path) -> Path:
 def _common(folder: Path) -> list[str]:
     paths = {"project-dir": DBT_PROJECT, "profiles-dir": folder}
     paths |= {"log-path": folder / "logs", "target-path": folder / "target"}
-    quiet = ["--log-level=none", "--no-send-anonymous-usage-stats", "--no-version-check"]
+    quiet = ["--log-level=none", "--log-level-file=warn", "--no-use-colors-file"]
+    quiet += ["--no-send-anonymous-usage-stats", "--no-version-check"]
     return [*(f"--{name}={path}" for name, path in paths.items()), *quiet]
 
 
@@ -117,6 +124,18 @@ def _inherited() -> dict[str, str]:
     """Settings meant for the user's own dbt project must not steer this one, as it loads or
     runs."""
     return {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
+
+
+@contextmanager
+def _in_environment(environment: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(environment)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def _invoke_apart(

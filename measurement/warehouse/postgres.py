@@ -18,6 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from measurement import progress
 from measurement.config.project import Project, key_of
 from measurement.errors import InputError, WarehouseError
+from measurement.privacy import without_cells
 from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
 from measurement.warehouse.by_unit import BATCH_ROWS
 
@@ -29,6 +30,14 @@ _URL_OPTIONS = (
     "connect_timeout",
     "application_name",
 )
+# dbt's profile has no place for these, so they reach its driver by way of the environment.
+_VARIABLES = {
+    "channel_binding": "PGCHANNELBINDING",
+    "gssencmode": "PGGSSENCMODE",
+    "options": "PGOPTIONS",
+    "sslcrl": "PGSSLCRL",
+    "target_session_attrs": "PGTARGETSESSIONATTRS",
+}
 _SESSION = """set timezone = 'UTC'; set datestyle = 'ISO'; set standard_conforming_strings = on;
     set extra_float_digits = 3; set work_mem = '256MB'; set jit = off"""
 _ADVICE = {
@@ -46,10 +55,11 @@ class Postgres(Warehouse):
         if project.config.warehouse.memory_limit:
             raise InputError("warehouse.memory_limit does not apply to PostgreSQL. Remove it.")
         given = url.translate_connect_args(username="user", database="dbname") | dict(url.query)
-        if unknown := given.keys() - {"host", "port", "user", "password", "dbname", *_URL_OPTIONS}:
+        known = sorted([*_URL_OPTIONS, *_VARIABLES])
+        if unknown := given.keys() - {"host", "port", "user", "password", "dbname", *known}:
             raise InputError(
                 f"warehouse.url: the option {min(unknown)} is not supported. "
-                f"These are: {', '.join(_URL_OPTIONS)}."
+                f"These are: {', '.join(known)}."
             )
         self._options: dict[str, Any] = {"connect_timeout": 10, **given}
         self._connection: Connection | None = None
@@ -63,7 +73,7 @@ class Postgres(Warehouse):
             code = getattr(cause, "pgcode", None)
             # Shutdowns have a code of their own, but need the same advice as a lost connection.
             advice = _ADVICE.get(None if code is None or code.startswith("57P") else code, "")
-            message = str(cause).strip().splitlines()[0].rstrip(".")
+            message = without_cells(str(cause).strip().splitlines()[0].rstrip("."))
             raise WarehouseError(f"PostgreSQL: {message}. {advice}".strip()) from None
 
     @property
@@ -179,7 +189,7 @@ class Postgres(Warehouse):
             info = self._driver.info
         return {
             "type": "postgres",
-            **self._options,
+            **{name: own for name, own in self._options.items() if name not in _VARIABLES},
             "host": info.host,
             "port": info.port,
             "user": info.user,
@@ -190,6 +200,9 @@ class Postgres(Warehouse):
             "retries": 0,
             "threads": 2,
         }
+
+    def dbt_environment(self) -> dict[str, str]:
+        return {_VARIABLES[name]: own for name, own in self._options.items() if name in _VARIABLES}
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

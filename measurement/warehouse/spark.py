@@ -22,6 +22,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from measurement.config.base import expand
 from measurement.config.project import Project
 from measurement.errors import InputError, WarehouseError
+from measurement.privacy import without_cells
 from measurement.warehouse.base import Answer, Storage, Warehouse, storage_of
 from measurement.warehouse.by_unit import Mergeable, any_rows, fold, merge, whole_units
 
@@ -66,7 +67,7 @@ def _translated() -> Iterator[None]:
         lines = str(cause).strip().splitlines() or ["the cluster did not answer"]
         # A failure in an executor's Python ends with its cause; others begin with it.
         message = lines[-1] if "Traceback" in str(cause) else lines[0].split(" SQLSTATE")[0]
-        raise WarehouseError(f"Spark: {message}") from None
+        raise WarehouseError(f"Spark: {without_cells(message)}") from None
 
 
 def _stop() -> None:

@@ -2,15 +2,19 @@
 
 import json
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import pandas as pd
 import pytest
+from apprise.plugins import pagerduty
 
 from helpers import feeds
 from helpers.marks import SERVERS, slow, thorough, together
 from helpers.rows import one
 from helpers.servers import PostgresServer
+from measurement.alerts import outbox
 from measurement.errors import WarehouseError
+from measurement.studies.common.findings import Diagnostic, Verdict
 
 sharing = together("alerts")
 
@@ -147,6 +151,51 @@ def test_names_are_text_in_an_email(shop, blocked, mailbox):
     (message,) = mailbox.messages
     assert message["Bcc"] is None
     assert [part.get_content_type() for part in message.walk()] == ["text/plain"]
+
+
+def stale_for_many(shop, outcome, url):
+    """Fifteen studies' outcomes, each blocked by the source `orders`."""
+    studies = broken_split(shop, url).settings["studies"]
+    found = Diagnostic(suite="events", check="fresh", source="orders", observed=3, detail="Stale.")
+    studies |= {f"a study with a long name {n}": studies["checkout"] for n in range(15)}
+    verdicts = [Verdict(found, passed=False, expected="at most 0")]
+    return [replace(outcome, study=name, verdicts=verdicts) for name in list(studies)[1:]]
+
+
+@sharing
+def test_an_alert_fits_its_channel_and_a_refused_one_holds_up_no_other(shop, blocked, webhook):
+    webhook.accepts = lambda sent: (
+        len(json.dumps(sent)) <= 1024 and "study check" not in sent["title"]
+    )
+    many = stale_for_many(shop, blocked, webhook.url)
+    shop.publish("2026-03-08", blocked)
+    shop.publish("2026-03-09", blocked, *many)
+    assert webhook.titles == ["The source orders needs attention"]
+    assert "fresh (observed 3" in webhook.messages[0]["message"]
+    assert len(one(shop.read("alerts"), name="orders").body) > 1024
+
+
+@sharing
+def test_a_resolution_closes_its_own_incident_on_pagerduty(shop, blocked, webhook, monkeypatch):
+    local = f"http://127.0.0.1:{webhook.server.server_port}"
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", local)
+    many = stale_for_many(shop, blocked, "pagerduty://routingkey@apikey")
+    shop.publish("2026-03-08", blocked, *many)
+    shop.publish("2026-03-09", *(replace(each, verdicts=[]) for each in many))
+    source, study, resolved = webhook.messages
+    assert [each["event_action"] for each in webhook.messages] == ["trigger", "trigger", "resolve"]
+    assert resolved["dedup_key"] == source["dedup_key"] != study["dedup_key"]
+    assert len(source["payload"]["summary"]) <= 1024
+
+
+@sharing
+def test_an_alert_from_a_clock_that_was_ahead_is_resolved_once(shop, blocked, webhook, monkeypatch):
+    with monkeypatch.context() as clock:
+        clock.setattr(outbox, "now", lambda: datetime.now() + timedelta(365))
+        broken_split(shop, webhook.url).publish("2026-03-08", blocked)
+    for day in ("2026-03-09", "2026-03-10"):
+        shop.publish(day, replace(blocked, verdicts=[]))
+    assert webhook.titles == ["The study checkout needs attention", "Resolved: the study checkout"]
 
 
 def test_a_warehouse_that_is_down_alerts_once_and_then_resolves(shop, webhook, postgres):

@@ -51,6 +51,18 @@ def test_analysts_see_what_each_column_means(ran):
     assert all(comments)
 
 
+def test_run_and_validate_give_the_same_account_of_the_rows(ran):
+    lines = [
+        re.findall(r"^checkout +(log|orders) +([\d,]+) +([\d,]+) *(.*?) *$", text, re.MULTILINE)
+        for text in (ran.done.stdout, ran.command("validate", "--as-of", "2026-03-15").stdout)
+    ]
+    assert lines[0] == lines[1]
+    (_, *log), (_, *orders) = lines[0]
+    assert log == ["600", "600", ""]
+    read, *parts = (int(n.replace(",", "")) for n in re.findall(r"\d[\d,]*", " ".join(orders)))
+    assert read == sum(parts) == 6000
+
+
 def test_explain_says_why_a_result_is_withheld(ran):
     text = ran.command("explain", "=1+1 [red]").stdout
     assert "sample_ratio failed" in text

@@ -2,11 +2,13 @@
 
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
 from helpers import feeds
+from helpers.shop import measure
 from measurement.commands.init import write_project
 from measurement.commands.validate import validate_project
 from measurement.config.roles import ROLES
@@ -32,6 +34,8 @@ def test_a_role_s_own_columns_are_recognised(role):
         ("user_id country plan", "units"),
         ("anonymous_id user_id", "identities"),
         ("day region sales", "series"),
+        ("location Y date", "series"),
+        ("customer_id store date amount", "events"),
         ("day device visits revenue", "traffic"),
         ("household channel start end", "tv_viewing"),
         ("spot_id campaign station air_date air_time length rate", "tv_spots"),
@@ -62,6 +66,8 @@ def test_init_proposes_a_study_for_tables(shop, postgres, monkeypatch):
         "control": "Control",
         "metrics": metrics,
         "start": "TODO",
+        "end": "TODO",
+        "primary": ["TODO"],
     }
     assert postgres.url() not in text
 
@@ -73,6 +79,49 @@ def test_init_takes_a_role_and_validate_lists_all_that_is_left_to_fill_in(tmp_pa
         validate_project(tmp_path)
     for key in ("columns.unit_id", "columns.arm", "test.control", "test.metrics", "test.start"):
         assert f"{key}: Fill this in." in str(caught.value)
+
+
+def drafted(folder, **files):
+    for name, rows in files.items():
+        rows.to_csv(folder / f"{name}.csv", index=False)
+    write_project(folder, [str(folder / f"{name}.csv") for name in files], None, "utf-8")
+    return yaml.safe_load((folder / "measurement.yml").read_text())
+
+
+def test_init_proposes_what_each_test_s_log_shows_and_leaves_the_rest_open(tmp_path):
+    log, lag = feeds.assignments(), pd.Timestamp.now() - pd.Timestamp("2026-03-11")
+    logs = {
+        "ended": log,
+        "live": log.assign(assigned_at=log.assigned_at + lag).replace({"old": "A", "new": "B"}),
+        "one_mailing": log.assign(assigned_at=feeds.START),
+    }
+    refunds = feeds.purchases().drop(columns="event")
+    found = drafted(
+        tmp_path, log=pd.concat(logs, names=["experiment"]).reset_index(0), refunds=refunds
+    )
+    ended, live, mailing = (found["studies"][name] for name in logs)
+    assert (ended["start"], ended["end"]) == (date(2026, 3, 1), date(2026, 3, 10))
+    assert (ended["control"], ended["primary"]) == ("old", ["TODO"])
+    assert (live["control"], "end" in live, mailing["end"]) == ("TODO", False, "TODO")
+    assert {metric["good"] for metric in found["metrics"].values()} == {"TODO"}
+    assert measure(tmp_path, "run").returncode == 2
+    assert not (tmp_path / "measurement.duckdb").exists()
+
+
+def test_init_takes_nothing_for_an_id_or_an_amount_that_the_rows_contradict(tmp_path):
+    orders = feeds.purchases().reset_index(names="order_id").drop(columns="event")
+    found = drafted(
+        tmp_path,
+        orders=pd.concat([orders, orders[:500]]).assign(currency="EUR"),
+        items=pd.concat([orders.assign(sku=1), orders.assign(sku=2)]),
+        priced=orders.rename(columns={"value": "price"}).assign(quantity=2),
+        abroad=orders.assign(currency=np.resize(["EUR", "JPY"], len(orders))),
+    )
+    columns = {name: source.get("columns", {}) for name, source in found["sources"].items()}
+    assert (columns["orders"], columns["items"]) == ({"event_id": "order_id"}, {})
+    assert columns["priced"]["value"] == "TODO"
+    filters = {name: own["where"] for name, own in found["metrics"].items() if "where" in own}
+    assert filters == {"abroad_value": {"currency": "TODO"}}
 
 
 def test_a_faulty_key_does_not_hide_the_problems_of_its_entry(shop):

@@ -74,15 +74,15 @@ class PostgresServer:
 
 class Webhook:
     def __init__(self):
-        self.messages, self.status = [], 200
+        self.messages, self.status, self.accepts = [], 200, lambda message: True
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if hook.status == 200:
+                if (status := hook.status if hook.accepts(message) else 400) == 200:
                     hook.messages.append(message)
-                self.send_response(hook.status)
+                self.send_response(status)
                 self.end_headers()
 
             def log_message(self, *_):

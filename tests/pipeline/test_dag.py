@@ -165,3 +165,11 @@ def test_a_missed_day_can_be_triggered_by_hand(zone):
         manual(None, "2026-03-05") == manual(datetime(2026, 3, 5, tzinfo=UTC)) == date(2026, 3, 5)
     )
     assert manual(None) == date(2026, 3, 8)
+
+
+def test_a_missed_evening_run_reads_the_day_that_the_schedule_would_have():
+    from measurement.pipeline.airflow import as_of_date
+
+    # 20:00 on 5 July in New York, which looks like a date that was typed with no time.
+    run = SimpleNamespace(run_type="manual", logical_date=datetime(2026, 7, 6, tzinfo=UTC))
+    assert as_of_date(run, None, "America/New_York", "0 20 * * *") == date(2026, 7, 5)

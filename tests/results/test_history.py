@@ -59,18 +59,20 @@ def test_a_finished_study_is_reused_until_its_rows_or_settings_change(stock_run,
     assert (change.cause, change.detail) == ("late rows", "orders has 1 more row.")
     assert change.previous_estimate == one(first, metric="revenue", is_headline=True).estimate
 
-    shop.settings["studies"]["checkout"]["window_days"] = 2
+    shop.settings["metrics"]["sales"] = shop.settings["metrics"]["revenue"]
+    shop.settings["studies"]["checkout"] |= {"window_days": 2, "metrics": ["order_value", "sales"]}
     shop.run("2026-03-16")
+    assert one(shop.read("restatements"), metric="sales").previous_estimate == change.estimate
     text = shop.command("explain", "checkout").stdout
-    assert "configuration: study.window_days was 3 and is 2" in text
+    assert "study.window_days was 3 and is 2" in text
     assert "late rows: orders has 1 more row" in text
 
 
-def test_a_change_of_code_is_named_as_the_cause(stock_run):
-    shop = stock_run("2026-03-14")
+def test_a_change_of_code_is_named_as_the_cause_even_while_a_study_runs(stock_run):
+    shop = stock_run("2026-03-08")
     shop.execute("""update results_store.runs set code_version = 'earlier';
         update results_store.estimates set estimate = estimate + 1""")
-    shop.run("2026-03-15")
+    shop.run("2026-03-09")
     assert set(shop.read("restatements").cause) == {"code"}
 
 
@@ -104,15 +106,27 @@ def test_an_older_schema_is_upgraded_whole_and_a_newer_one_refused(stock_run, en
 
 
 @on_servers
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_every_kind_s_tables_of_a_schema_version_open_whole(new_shop, stock_run, engine, version):
     shop = feeds.stock(new_shop(engine))
     stored = Path(__file__).with_name(f"stored_version_{version}.sql").read_text()
     shop.execute(stored.replace("results_store", open_warehouse(shop.project).store))
+    for name in re.findall(r"^\('(\w+)', '\w+', '(?:published|blocked)'", stored, re.MULTILINE):
+        shop.settings["studies"][name] = shop.settings["studies"]["checkout"]
     shop.publish("2026-03-17", *stock_run("2026-03-14").outcomes.values())
     for name, rows in re.findall(r"insert into results_store.(\w+) values\n(.*?);\n", stored, re.S):
         if name != "versions":
             assert len(shop.read(name, "study <> 'checkout'")) == len(rows.splitlines())
+
+
+@on_servers
+def test_explain_opens_an_older_store_that_lacks_some_tables(new_shop, engine):
+    shop = feeds.stock(new_shop(engine))
+    stored = Path(__file__).with_name("stored_version_3.sql").read_text()
+    stored += "drop table results_store.experiment_decisions; drop table results_store.lift_tests"
+    shop.execute(stored.replace("results_store", open_warehouse(shop.project).store))
+    done = shop.command("explain", "discount")
+    assert (done.returncode, "+8.6%" in done.stdout) == (0, True), done.stderr
 
 
 @on_servers

@@ -92,6 +92,19 @@ def test_analysts_keep_their_views_and_never_see_half_a_run(shop, server):
 
 
 @slow
+def test_ids_with_two_collations_and_a_url_with_channel_binding(shop, server):
+    shop.settings["warehouse"]["url"] += "?channel_binding=disable"
+    server.connect().execute(
+        """alter table product.orders alter unit_id type text collate "POSIX";
+        create table product.log as select distinct unit_id collate "C" as unit_id,
+            case when right(unit_id, 1) < '5' then 'old' else 'new' end as arm from product.orders;
+        grant select on product.log to measure"""
+    )
+    shop.settings["sources"]["log"] = {"role": "assignments", "table": "product.log"}
+    assert shop.run("2026-03-15") == 0
+
+
+@slow
 def test_each_fault_gives_one_message_and_leaves_the_results_whole(shop, server):
     shop.run("2026-03-08")
     before, url, admin = shop.read("estimates"), shop.settings["warehouse"]["url"], server.connect()
