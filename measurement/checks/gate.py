@@ -67,9 +67,12 @@ def _with_headline[AnyEstimate: Estimate](methods: list[AnyEstimate]) -> list[An
         (row for row in methods if row.preference is not None), key=lambda row: row.preference or 0
     )
     chosen = next((row for row in reversed(ranked) if row.published), ranked[0])
-    reasons = chosen.reasons
-    if chosen.published and (best := ranked[-1]) is not chosen:
-        causes = (reason for reason in best.reasons if reason not in reasons)
+    reasons, best = chosen.reasons, ranked[-1]
+    causes = [reason for reason in best.reasons if reason not in reasons]
+    if chosen.published and best is not chosen:
         reasons = (*reasons, f"This is the headline because {best.method} is withheld.", *causes)
+    elif chosen.status == "immature":
+        # That a fallback is waiting does not say why the best method has no number.
+        reasons = (*causes, *reasons)
     headline = replace(chosen, is_headline=True, reasons=reasons)
     return [headline if row is chosen else row for row in methods]

@@ -83,7 +83,7 @@ def analyse(roster: Roster, setting: Setting, grid: Grid) -> tuple[Findings, lis
 def _synthetic(setting: Setting, impact: Impact, rows: dict[str, list[pa.Table]]) -> list[Estimate]:
     """Adds its details to `rows`."""
     if not setting.is_final:
-        reasons = ("Its interval holds for one look, so it waits for `end`.",)
+        reasons = ("The synthetic control holds for one look, so it waits for `end`.",)
         return setting.blanks(impact.name, SYNTHETIC, status="immature", reasons=reasons)
     weighted = weigh_donors(setting, impact.name, impact.outcome)
     rows["series"].append(weighted.series)
