@@ -53,6 +53,10 @@ def _serve() -> None:
     # Garbage is collected between requests, while nobody waits.
     gc.disable()
     import_module("dbt.cli.main")
+    # dbt parses each model only to find its outermost `with`, for which brackets are enough.
+    # The rest of the grammar takes a sixth of a small build.
+    grouping: Any = import_module("sqlparse.engine.grouping")
+    grouping.group = lambda statement: grouping.group_parenthesis(statement) or statement
     gc.freeze()
     for served in count():
         cwd, arguments, environment = json.loads(requests.get())
