@@ -63,7 +63,8 @@ def print_headlines(
             by_study[row["study"]].append(row)
     for study, own in by_study.items():
         own.sort(key=lambda row: (row["estimand"], row["metric"], row["treatment"]))
-        kind = f", {own[0]['interval_kind']} intervals" if own[0]["interval_kind"] else ""
+        kinds = {row["interval_kind"] for row in own if row["ci_lower"] is not None}
+        kind = f", {' and '.join(sorted(filter(None, kinds)))} intervals" if any(kinds) else ""
         say(f"\n{study}, as of {own[0]['as_of']}{kind}")
         more, own = len(own) - _ROWS_SHOWN, own[:_ROWS_SHOWN]
         lines = [headline_cells(row, truth) for row in own]

@@ -33,6 +33,7 @@ _EVENTS_DRAFTED = 3
 _OPENING = """\
 # Proposed from your data. docs/configuration.md has every setting.
 # If a role is wrong, delete this file and name it: measure init --from ROLE=FILE
+# A test's dates are its first and last day in the log. Leave out any trial run or roll-out.
 """
 # By the key that was left open, what to put there.
 _HELP = {
@@ -114,7 +115,12 @@ def draft(folder: Path, given: Sequence[str], settings: dict[str, Any], encoding
         if proposal.rivals:
             source["columns"]["value"] = TODO
         if proposal.role == "events":
-            _add_metrics(seen, topics, currency, has_values="value" in proposal.columns)
+            # Where an order has several rows, a count of them is no count of orders.
+            is_itemised = "event_id" in proposal.settings().get("columns", ()) and (
+                "event_id" not in source["columns"]
+            )
+            count = "rows" if is_itemised else "count"
+            _add_metrics(seen, topics, currency, count, has_values="value" in proposal.columns)
     drafts = (({"kind": kind}, load_kind(kind).draft(seen)) for kind in KINDS)
     studies = {name: kind | own for kind, found in drafts for name, own in found.items()}
     document = settings | {"timezone": "UTC", "sources": sources}
@@ -154,9 +160,11 @@ def _survey(
     return topics, currency if is_mixed else None
 
 
-def _add_metrics(seen: Seen, events: list[str], currency: str | None, *, has_values: bool) -> None:
+def _add_metrics(
+    seen: Seen, events: list[str], currency: str | None, count: str, *, has_values: bool
+) -> None:
     for event in events[:_EVENTS_DRAFTED]:
-        seen.metrics[f"{event}_count"] = {"event": event, "aggregate": "count"}
+        seen.metrics[f"{event}_{count}"] = {"event": event, "aggregate": "count"}
         if has_values and (len(events) == 1 or _is_money(event)):
             total: dict[str, Any] = {"event": event, "aggregate": "sum"}
             total |= {"where": {currency: TODO}} if currency else {}

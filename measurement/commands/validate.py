@@ -68,7 +68,9 @@ def validate_project(folder: Path, as_of: date | None = None) -> None:
         found = [attributes.get(field, field) for field in binding.columns if field != OTHER_CELLS]
         absent = ROLES[source.role].optional.keys() - {*found, *source.constants}
         found = [field + " (in millionths)" * (field in source.in_micros) for field in found]
-        lines.append([name, source.role, ", ".join(found), ", ".join(sorted(absent))])
+        lines.append(
+            [name, source.role, ", ".join(dict.fromkeys(found)), ", ".join(sorted(absent))]
+        )
     print_table(["source", "role", "columns found", "optional, not found"], lines)
     print_account(
         {"study": outcome.study, **exclusion_row(each)}

@@ -92,7 +92,9 @@ def is_clear(row: Row) -> bool:
     return low is not None and not low <= 0 <= high
 
 
-def campaign_finding(results: Published, total: str, scope: str = "in all") -> str:
+def campaign_finding(
+    results: Published, total: str, scope: str = "in all", cause: str = "The campaign"
+) -> str:
     """For the kinds that set a total against a spend."""
     row = min(
         results.standing(total),
@@ -103,9 +105,13 @@ def campaign_finding(results: Published, total: str, scope: str = "in all") -> s
         scope = f"so far, up to {row['as_of']}"
     size = f"{interval(row, signed=True)} {scope}"
     if not is_clear(row):
-        return f"It had no clear effect on {row['metric']}: {size}."
-    sentence = f"It changed {row['metric']} by {size}"
+        return f"{cause} had no clear effect on {row['metric']}: {size}."
+    sentence = f"{cause} changed {row['metric']} by {size}"
     for roas in results.standing("roas", metric=row["metric"]):
         spend = "cut" if roas["estimate"] * row["estimate"] < 0 else "spent"
         sentence += f", a return of {interval(roas)} for each unit {spend}"
-    return f"{sentence}."
+    is_withheld = any(
+        (each["estimand"], each["metric"], each["estimate"]) == ("roas", row["metric"], None)
+        for each in results.headlines
+    )
+    return f"{sentence}." + " Its return on the spend is withheld." * is_withheld

@@ -41,6 +41,6 @@ def headline_cells(
         "p": "<0.001"
         if row["p_value"] is not None and row["p_value"] < 0.001
         else share("p_value", ".3f"),
-        "variance": share("variance_reduction", ".0%") and f"{-row['variance_reduction']:+.0%}",
+        "variance cut": share("variance_reduction", "z.0%"),
         "status": row["status"],
     }

@@ -21,7 +21,7 @@ _ALIASES = {
     "assigned_at": f"exposed_at exposure_time assignment_time enrolled_at first_seen {_TIME}",
     "experiment_id": "experiment experiment_name experiment_key test test_id test_name",
     "event": "event_name event_type action",
-    "occurred_at": f"ordered_at purchased_at {_TIME}",
+    "occurred_at": f"ordered_at purchased_at {_TIME} at on",
     "value": "event_value revenue amount total price order_value sales umsatz y",
     "session_id": "session visit_id",
     "event_id": "order_id transaction_id message_id",
@@ -48,6 +48,8 @@ _ALIASES = {
     "volume": "visits sessions searches impressions queries clicks",
     "pair_id": "pair",
 }
+# In a series alone, since an event's cost is seldom its value.
+_SERIES_ALIASES = {"value": "cost spend", "series": "campaign"}
 # What a match of some of a header's words counts for, so that a signup date makes no event.
 _GUESS = 0.6
 # Their aliases are words of too many other columns, such as "age group" and "account name".
@@ -95,7 +97,10 @@ def _as(role: str, headers: Sequence[str]) -> Proposal:
     free, found, guessed = list(headers), dict[str, str](), set()
     for step in ("name", "alias", "words"):
         for name in (name for name in ROLES[role].fields if name not in found):
-            names = [name, *_ALIASES.get(name, "").split() * (step != "name")]
+            aliases = (
+                f"{_ALIASES.get(name, '')} {_SERIES_ALIASES.get(name, '') * (role == 'series')}"
+            )
+            names = [name, *aliases.split() * (step != "name")]
             matches = (
                 header
                 for each in names

@@ -35,6 +35,8 @@ def test_a_role_s_own_columns_are_recognised(role):
         ("anonymous_id user_id", "identities"),
         ("day region sales", "series"),
         ("location Y date", "series"),
+        ("Day Campaign Cost", "series"),
+        ("refund_id customer_id refunded_on refund_amount", "events"),
         ("customer_id store date amount", "events"),
         ("day device visits revenue", "traffic"),
         ("household channel start end", "tv_viewing"),
@@ -102,6 +104,7 @@ def test_init_proposes_what_each_test_s_log_shows_and_leaves_the_rest_open(tmp_p
     ended, live, mailing = (found["studies"][name] for name in logs)
     assert (ended["start"], ended["end"]) == (date(2026, 3, 1), date(2026, 3, 10))
     assert (ended["control"], ended["primary"]) == ("old", ["TODO"])
+    assert ended["experiment_id"] == "ended"
     assert (live["control"], "end" in live, mailing["end"]) == ("TODO", False, "TODO")
     assert {metric["good"] for metric in found["metrics"].values()} == {"TODO"}
     assert measure(tmp_path, "run").returncode == 2
@@ -119,6 +122,7 @@ def test_init_takes_nothing_for_an_id_or_an_amount_that_the_rows_contradict(tmp_
     )
     columns = {name: source.get("columns", {}) for name, source in found["sources"].items()}
     assert (columns["orders"], columns["items"]) == ({"event_id": "order_id"}, {})
+    assert {"orders_count", "items_rows"} < found["metrics"].keys()
     assert columns["priced"]["value"] == "TODO"
     filters = {name: own["where"] for name, own in found["metrics"].items() if "where" in own}
     assert filters == {"abroad_value": {"currency": "TODO"}}

@@ -68,6 +68,15 @@ def test_a_withdrawn_run_stays_in_the_history_and_is_never_reused(stock_run, eng
     assert (shown(shop), shop.outcomes["checkout"].reuses) == (["2026-03-15"], None)
 
 
+def test_withdrawn_numbers_do_not_come_back_from_a_run_that_computed_them_too(stock_run):
+    shop = stock_run("2026-03-08")
+    for _ in range(3):
+        shop.publish("2026-03-09", *stock_run("2026-03-14").outcomes.values())
+    done = shop.command("withdraw", "checkout", "--run", shop.read("estimates").run_id[0])
+    assert "numbers are the same" in done.stdout
+    assert "as of 2026-03-08" in shop.command("withdraw", "checkout").stdout
+
+
 def test_the_advice_to_run_for_an_earlier_day_leads_to_a_visible_result(shop, stock_run):
     assert feeds.stock(shop, end=None).run("2026-04-30") == 3
     assert "earlier --as-of" in shop.outcomes["checkout"].reason

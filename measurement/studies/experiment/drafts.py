@@ -15,7 +15,9 @@ def draft(seen: Seen) -> Drafts:
         metric["good"] = TODO
     primary = {"primary": [TODO]} if len(seen.outcomes) > 1 else {}
     return {
-        name: {"control": seen.control(name), **_dates(seen.days.get(name, seen.days.get(None)))}
+        # The id is written out, so that the study can be renamed.
+        name: ({"experiment_id": name} if name in seen.arms else {})
+        | {"control": seen.control(name), **_dates(seen.days.get(name, seen.days.get(None)))}
         | {"metrics": seen.outcomes, **primary}
         for name in names
     }

@@ -43,6 +43,7 @@ def enrolment(study: Study, census: Census, logs: list[Health]) -> Iterator[Diag
     if known and experiment not in known:
         hint = suggest_from_data(experiment, known)
         cause = f"No assignment has the experiment_id {experiment!r}. {hint}"
+        cause += " `experiment_id` defaults to the study's name." * (experiment == study.name)
     elif returning:
         cause = (
             f"All {returning:,} were first exposed before `start`. Move it back to their first "

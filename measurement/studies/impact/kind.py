@@ -99,7 +99,7 @@ def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
         conflicts = own["conflicts"]
         detail = (
             f"{conflicts:,} days of a series have rows with different values. Sum them to one row "
-            "a day, or map `loaded_at`."
+            "a day, or map `loaded_at`. If it is no control, such as a spend, list the `controls`."
         )
         yield log.diagnostic("conflicting_values", conflicts, detail)
         if own["spend_copies"] and not own["other_copies"]:

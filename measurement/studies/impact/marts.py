@@ -1,19 +1,22 @@
 """Finds a study's targets and controls among the series, and reads them."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from measurement.clock import day_number
+from measurement.config.project import key_of
 from measurement.errors import InputError
 from measurement.privacy import suggest_from_data
+from measurement.sources.columns import words
 from measurement.stats.moments import Floats
 from measurement.studies.common.study import Study
 from measurement.studies.impact.flight import Flight, step_edges
@@ -41,6 +44,22 @@ def _matching(key: str, patterns: Sequence[str], known: set[str]) -> list[str]:
             )
         found |= own
     return sorted(found)
+
+
+def _ledgers(
+    study: Study, homes: Sequence[Sequence[Any]], targets: list[str], spends: list[str]
+) -> set[str]:
+    """The series of sources that record spending and hold no target. An intervention moves them."""
+    by_source = defaultdict(set)
+    for name, key in homes:
+        by_source[key].add(name)
+    found: set[str] = set()
+    for name, source in study.config.sources.items():
+        own = by_source[key_of(name)]
+        labels = words(f"{name} {source.columns.get('value', '')}").split()
+        if own.isdisjoint(targets) and (own & {*spends} or {"spend", "cost"} & {*labels}):
+            found |= own
+    return found
 
 
 @dataclass(frozen=True)
@@ -84,15 +103,21 @@ class Roster:
     @classmethod
     def of(cls, study: Study, warehouse: Warehouse) -> Self | None:
         """None if there are no series at all."""
-        spec, names = spec_of(study), f"select distinct series from {warehouse.marts}.impact_series"
-        if not (known := {name for (name,) in warehouse.execute(names).rows}):
+        spec = spec_of(study)
+        homes = warehouse.execute(
+            f"select distinct series, source_key from {warehouse.marts}.impact_series"
+        ).rows
+        if not (known := {name for name, _ in homes}):
             return None
         targets = _matching("target", spec.target, known)
         spends = _matching("spend", spec.spend, known) if isinstance(spec.spend, list) else []
         for name in set(spec.controls or ()) & {*targets, *spends}:
             raise InputError(f"`controls`: the intervention moves {name!r}, so it cannot be one.")
-        pool = known if spec.controls is None else _matching("controls", spec.controls, known)
-        controls = sorted(set(pool) - {*targets, *spends})
+        if spec.controls is None:
+            pool = known - _ledgers(study, homes, targets, spends)
+        else:
+            pool = set(_matching("controls", spec.controls, known))
+        controls = sorted(pool - {*targets, *spends})
         if len(targets) > MOST_TARGETS or len(controls) > MOST_CONTROLS:
             raise InputError(
                 f"There are {len(targets):,} targets and {len(controls):,} controls, and at most "

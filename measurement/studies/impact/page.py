@@ -18,7 +18,7 @@ _PANELS = {
 
 def finding(results: Published) -> str:
     if len(rows := results.standing()) == 1:
-        return campaign_finding(results, "cumulative")
+        return campaign_finding(results, "cumulative", cause="The intervention")
     up, down = (
         sum(is_clear(row) and sign * row["estimate"] > 0 for row in rows) for sign in (1, -1)
     )

@@ -134,6 +134,17 @@ def test_parts_of_weeks_and_months_however_they_are_dated(steps, days, start, en
     assert average.relative_lift == pytest.approx(2000 / level, rel=0.03)
 
 
+def test_other_campaigns_costs_are_no_controls(new_shop):
+    shop, extra = new_shop(), pd.Series(1000.0 * DURING, DAYS)
+    shop.source("sales", "series", pd.concat(long(*each) for each in sales(extra).items()))
+    costs = long("brand", extra + 500).rename(columns={"value": "Cost"})
+    shop.source("ads", "series", costs, columns={"value": "Cost"})
+    study = {"kind": "impact", "target": "y", "start": START, "end": END, "placebos": 0}
+    shop.settings["studies"]["launch"] = study | {"spend": 17_000}
+    assert shop.run("2026-03-25") == 0
+    assert set(shop.read("impact_controls").control) == {"c"}
+
+
 def test_a_frame_that_stops_before_the_end_has_its_share_of_the_spend():
     frame = sales(1000 * DURING)[:"2026-03-10"]
     rows = causal_impact(frame, target="y", start=START, end=END, spend=17_000).estimates
