@@ -119,8 +119,9 @@ def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row
     if not earlier:
         return outcome
     settings = list(changed_settings(json.loads(earlier["config"]), config.definition(name)))
-    late = changed_sources(_watermarks(earlier), lineage.watermarks(name, earlier["as_of"], own))
     new_code = earlier["code_version"] != code_version()
+    then = lineage.watermarks(name, earlier["as_of"], own)
+    late = changed_sources(_watermarks(earlier), then, new_code=new_code)
     changes = {
         "configuration": "; ".join(settings),
         "late rows": "; ".join(late),

@@ -11,13 +11,13 @@ _KEY = ("metric", "treatment", "segment", "estimand")
 
 
 def changed_sources(
-    before: Mapping[str, Watermark], after: Mapping[str, Watermark]
+    before: Mapping[str, Watermark], after: Mapping[str, Watermark], *, new_code: bool
 ) -> Iterator[str]:
-    """Where other rows were chosen, or read another way, the checksums say nothing."""
+    """Where other rows were chosen, or read another way or by new code, checksums say nothing."""
     for name in sorted(before.keys() & after.keys()):
         comparable = before[name].selection == after[name].selection
-        if comparable and before[name].checksum != after[name].checksum:
-            added = after[name].rows_in_period - before[name].rows_in_period
+        added = after[name].rows_in_period - before[name].rows_in_period
+        if comparable and (added if new_code else before[name].checksum != after[name].checksum):
             change = f"{abs(added):,} {'more' if added > 0 else 'fewer'}" if added else "corrected"
             yield f"{name} has {change} {'row' if abs(added) == 1 else 'rows'}"
 

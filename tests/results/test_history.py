@@ -70,7 +70,8 @@ def test_a_finished_study_is_reused_until_its_rows_or_settings_change(stock_run,
 
 def test_a_change_of_code_is_named_as_the_cause_even_while_a_study_runs(stock_run):
     shop = stock_run("2026-03-08")
-    shop.execute("""update results_store.runs set code_version = 'earlier';
+    shop.execute("""update results_store.runs set code_version = 'earlier',
+        source_watermarks = replace(source_watermarks, '"checksum": "', '"checksum": "other');
         update results_store.estimates set estimate = estimate + 1""")
     shop.run("2026-03-09")
     assert set(shop.read("restatements").cause) == {"code"}
