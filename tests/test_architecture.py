@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 
@@ -12,13 +13,18 @@ from measurement.studies import KINDS
 from measurement.studies.common.findings import Diagnostic
 
 
+def _imported(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@cache
 def imports(folder):
-    for file in (ROOT / "measurement" / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    files = (ROOT / "measurement" / folder).rglob("*.py")
+    return [name for file in files for name in _imported(file)]
 
 
 def test_the_numerics_import_no_input_or_output():
