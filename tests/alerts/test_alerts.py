@@ -22,7 +22,7 @@ sharing = together("alerts")
 @pytest.mark.parametrize(
     ("engine", "days"),
     [
-        ("duckdb", [8, 9, 13, 18, 26]),
+        ("duckdb", [8, 13, 18, 26]),
         pytest.param("duckdb", range(1, 31), marks=slow),
         pytest.param("postgres", range(1, 31), marks=thorough),
     ],

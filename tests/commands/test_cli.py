@@ -99,8 +99,8 @@ def test_what_init_writes_runs_once_the_data_is_there(tmp_path):
     (tmp_path / "new/data").mkdir()
     feeds.assignments().to_csv(tmp_path / "new/data/assignments.csv", index=False)
     feeds.purchases().to_csv(tmp_path / "new/data/events.csv", index=False)
-    assert outside.command("validate", "--project", "new").returncode == 0
     with Shop(tmp_path / "new", {}).sharing_the_parse():
+        assert outside.command("validate", "--project", "new").returncode == 0
         assert outside.command("--project", "new", "run", "--as-of", "2026-03-15").returncode == 0
 
 

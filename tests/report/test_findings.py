@@ -72,6 +72,8 @@ def test_no_other_metric_stands_in_for_a_withheld_primary(shop):
 def test_the_words_and_the_interval_use_the_same_correction(shop):
     row = one(shop.read("estimates"), study="borderline", metric="revenue", treatment="b")
     assert row.adjusted_ci_lower < 0 < row.ci_lower
-    assert "“b” has no clear effect on revenue: +0.9% (-0.1% to" in shop.findings["borderline"]
+    words, numbers = shop.findings["borderline"].split(";")[0].split(":")
+    assert words == "The arm “b” has no clear effect on revenue"
+    assert numbers.endswith("(-0.1% to +2.0%)")
     assert f"{row.adjusted_ci_lower:.3g} to" in shop.printed
     assert f"{row.ci_lower:.3g} to" not in shop.printed

@@ -8,7 +8,7 @@ from functools import cache
 import pandas as pd
 import pytest
 
-from helpers.marks import on_spark, simulation, together
+from helpers.marks import on_spark, simulation, slow, together
 from helpers.rows import assert_same_estimates, one
 from helpers.shop import Shop
 from measurement.pipeline import bench, tasks
@@ -102,7 +102,7 @@ def test_it_recovers_the_truth_and_accounts_for_every_row(first, simulations, ki
 @pytest.mark.parametrize(
     "engine",
     [
-        pytest.param("duckdb", marks=in_one_process),
+        pytest.param("duckdb", marks=[in_one_process, slow]),
         pytest.param("postgres", marks=in_one_process),
         pytest.param("spark", marks=on_spark),
     ],
