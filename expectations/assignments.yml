@@ -1,4 +1,6 @@
-# Validated on one row for each diagnostic. `limit` comes from the source's settings.
+# An expectation marked `of_profile` is validated on the daily profile, `results.source_profiles`.
+# The others are validated on one row for each of a study's diagnostics, and their `limit` comes
+# from the source's settings.
 name: assignments
 expectations:
   - description: The source has rows.
@@ -17,3 +19,18 @@ expectations:
     kwargs:
       {column_A: limit, column_B: fresh, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: fresh}
+
+  - description: No run of days dips below half of the usual volume and comes back.
+    type: expect_column_values_to_be_between
+    kwargs: {column: volume_in_dip, min_value: 0.5}
+    meta: {check: no_outage, of_profile: true}
+
+  - description: No day that the study reads has aged out of the source since an earlier run.
+    type: expect_column_values_to_be_between
+    kwargs: {column: rows_kept, max_value: 0}
+    meta: {check: rows_kept}
+
+  - description: No day that the study reads fails an expectation of the source's owner.
+    type: expect_column_values_to_be_between
+    kwargs: {column: own_expectations, max_value: 0}
+    meta: {check: own_expectations, warns_the_rest: true}

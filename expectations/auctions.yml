@@ -1,4 +1,6 @@
-# Validated on one row for each diagnostic. `limit` comes from the source's settings.
+# An expectation marked `of_profile` is validated on the daily profile, `results.source_profiles`.
+# The others are validated on one row for each of a study's diagnostics, and their `limit` comes
+# from the source's settings.
 name: auctions
 expectations:
   - description: The source has rows.
@@ -29,3 +31,43 @@ expectations:
     kwargs:
       {column_A: limit, column_B: values_in_range, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: values_in_range}
+
+  - description: No run of days dips below 60% of the usual volume and comes back.
+    type: expect_column_values_to_be_between
+    kwargs: {column: volume_in_dip, min_value: 0.6}
+    meta: {check: no_outage, of_profile: true}
+
+  - description: The volume does not fall at once below half of the usual and stay there.
+    type: expect_column_values_to_be_between
+    kwargs: {column: volume_since_fall, min_value: 0.5}
+    meta: {check: no_collapse, of_profile: true}
+
+  - description: The last day has at least 80% of the usual volume.
+    type: expect_column_values_to_be_between
+    kwargs: {column: last_day_loaded, min_value: 0.8}
+    meta: {check: last_day_complete, of_profile: true, warns_the_rest: true}
+
+  - description: Bids do not all change at once by a factor beyond 0.5 or 2.
+    type: expect_column_values_to_be_between
+    kwargs: {column: value_factor, min_value: 0.5, max_value: 2}
+    meta: {check: same_unit, of_profile: true}
+
+  - description: At least 80% of the usual bids are neither zero nor empty.
+    type: expect_column_values_to_be_between
+    kwargs: {column: values_kept, min_value: 0.8}
+    meta: {check: values_present, of_profile: true}
+
+  - description: No bid is both improbable and over 20 times the largest of a usual day.
+    type: expect_column_values_to_be_between
+    kwargs: {column: largest_factor, max_value: 20}
+    meta: {check: no_absurd_value, of_profile: true}
+
+  - description: No day that the study reads has aged out of the source since an earlier run.
+    type: expect_column_values_to_be_between
+    kwargs: {column: rows_kept, max_value: 0}
+    meta: {check: rows_kept}
+
+  - description: No day that the study reads fails an expectation of the source's owner.
+    type: expect_column_values_to_be_between
+    kwargs: {column: own_expectations, max_value: 0}
+    meta: {check: own_expectations, warns_the_rest: true}

@@ -1,4 +1,6 @@
-# Validated on one row for each diagnostic. `limit` comes from the source's settings.
+# An expectation marked `of_profile` is validated on the daily profile, `results.source_profiles`.
+# The others are validated on one row for each of a study's diagnostics, and their `limit` comes
+# from the source's settings.
 name: bids
 expectations:
   - description: The source has rows.
@@ -34,3 +36,53 @@ expectations:
     type: expect_column_values_to_be_between
     kwargs: {column: ids_name_opportunities, max_value: 0.01}
     meta: {check: ids_name_opportunities}
+
+  - description: No run of days dips below 60% of the usual volume and comes back.
+    type: expect_column_values_to_be_between
+    kwargs: {column: volume_in_dip, min_value: 0.6}
+    meta: {check: no_outage, of_profile: true}
+
+  - description: The volume does not fall at once below a quarter of the usual and stay there.
+    type: expect_column_values_to_be_between
+    kwargs: {column: volume_since_fall, min_value: 0.25}
+    meta: {check: no_collapse, of_profile: true}
+
+  - description: The last day has at least 80% of the usual volume.
+    type: expect_column_values_to_be_between
+    kwargs: {column: last_day_loaded, min_value: 0.8}
+    meta: {check: last_day_complete, of_profile: true, warns_the_rest: true}
+
+  - description: No day has over a tenth more rows than distinct rows, unless the feed usually does.
+    type: expect_column_values_to_be_between
+    kwargs: {column: copies_per_row, max_value: 1.1}
+    meta: {check: loaded_once, of_profile: true}
+
+  - description: Costs do not all change at once by a factor beyond 0.67 or 1.5.
+    type: expect_column_values_to_be_between
+    kwargs: {column: value_factor, min_value: 0.67, max_value: 1.5}
+    meta: {check: same_unit, of_profile: true}
+
+  - description: At least 80% of the usual costs are neither zero nor empty.
+    type: expect_column_values_to_be_between
+    kwargs: {column: values_kept, min_value: 0.8}
+    meta: {check: values_present, of_profile: true}
+
+  - description: No cost is both improbable and over 20 times the largest of a usual day.
+    type: expect_column_values_to_be_between
+    kwargs: {column: largest_factor, max_value: 20}
+    meta: {check: no_absurd_value, of_profile: true}
+
+  - description: At least 85% of the wins that the chances of winning add up to are logged.
+    type: expect_column_values_to_be_between
+    kwargs: {column: wins_logged, min_value: 0.85}
+    meta: {check: wins_logged, of_profile: true}
+
+  - description: No day that the study reads has aged out of the source since an earlier run.
+    type: expect_column_values_to_be_between
+    kwargs: {column: rows_kept, max_value: 0}
+    meta: {check: rows_kept}
+
+  - description: No day that the study reads fails an expectation of the source's owner.
+    type: expect_column_values_to_be_between
+    kwargs: {column: own_expectations, max_value: 0}
+    meta: {check: own_expectations, warns_the_rest: true}

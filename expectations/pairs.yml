@@ -11,3 +11,8 @@ expectations:
     kwargs:
       {column_A: limit, column_B: missing_keys, or_equal: true, ignore_row_if: either_value_is_missing}
     meta: {check: missing_keys}
+
+  - description: No day that the study reads fails an expectation of the source's owner.
+    type: expect_column_values_to_be_between
+    kwargs: {column: own_expectations, max_value: 0}
+    meta: {check: own_expectations, warns_the_rest: true}

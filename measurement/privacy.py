@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from measurement.errors import suggest
 
-_FEWEST_UNITS = 5
+FEWEST_UNITS = 5
 _FULLER: dict[str, str] = {}
 _DATA_FAULT = re.compile(
     r"conver(t|sion)|cast|pars(e|ing)|invalid (input|value|byte)|out of range|malformed", re.I
@@ -45,4 +45,4 @@ def without_cells(message: str) -> str:
 
 def shown(label: str, units: int, number: int) -> str:
     """A category's name in the results. A rare one could be a person's name, or a stray cell."""
-    return label if units >= _FEWEST_UNITS else f"(rare value {number})"
+    return label if units >= FEWEST_UNITS else f"(rare value {number})"

@@ -3,6 +3,7 @@ import shutil
 import time
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from unittest.mock import patch
 from uuid import uuid4
 
@@ -27,6 +28,10 @@ os.environ["DBT_TARGET"] = "production"
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# A run waits on the disk for nearly half of its time, unless its files are in memory.
+_MEMORY, _ROOM_NEEDED = Path("/dev/shm"), 8 * 2**30
+if os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _ROOM_NEEDED:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(_MEMORY))
 _SERVERS = ("postgres", "spark")
 
 

@@ -2,6 +2,7 @@ import ast
 import subprocess
 import sys
 from functools import cache
+from itertools import batched
 
 import pytest
 
@@ -63,15 +64,14 @@ def test_every_expectation_can_pass_and_fail_and_both_judges_agree():
         Diagnostic(suite=file.stem, check=check, observed=observed, limit=0.5, detail="")
         for file in EXPECTATIONS.glob("*.yml")
         for check in load_suite(file.stem)
-        for observed in (0, 0.5, 100, float("nan"))
+        for observed in (0, 0.5, 1, 100, float("nan"))
     ]
     verdicts = judge(diagnostics)
     assert [each.passed for each in verdicts] == [
         each.passed for each in judge_directly(diagnostics)
     ]
-    for first in range(0, len(verdicts), 4):
-        low, _, high, missing = verdicts[first : first + 4]
-        assert low.passed != high.passed
+    for *numbers, missing in batched(verdicts, 5, strict=True):
+        assert {each.passed for each in numbers} == {True, False}
         assert not missing.passed
 
 

@@ -15,6 +15,13 @@
     ) as bigint)
 {%- endmacro %}
 
+{# Hours since 1970, on the zone's clock. #}
+{% macro local_hour(instant, offsets) -%}
+    cast(floor(
+        cast({{ instant }} + {{ offset_at(instant, offsets) }} as {{ type_double() }}) / 3600000000
+    ) as bigint)
+{%- endmacro %}
+
 {% macro offset_at(moment, offsets, on_wall_clock=false) -%}
     {%- if offsets | length == 1 -%}
         ({{ offsets[0][1] }})

@@ -47,4 +47,5 @@
     {% endif -%}
     where events.occurred_at_us >= units.assigned_at_us - units.{{ look_back }}
         and {{ aged_time(plan.calendar) }} < units.until_us
+        and {{ is_kept_day('units.study_key', 'events.occurred_at_us') }}
 {% endmacro %}

@@ -11,6 +11,8 @@ sources:
         description: Every configured study, and whether it is in this run.
       - name: config_reads
         description: The days of each source that each study in this run reads.
+      - name: config_excluded_days
+        description: The days that each study leaves out. It is written only if there are any.
       - name: config_experiments
         description: The dates, windows, trigger and event slots of each experiment in this run.
       - name: config_experiment_events

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import NamedTuple
 
+from measurement.checks.damage import LAST_DAY
 from measurement.config.project import Config
 from measurement.results import tables
 from measurement.results.rows import Row
@@ -85,7 +86,7 @@ def assess(store: Store) -> Situation:
             incident.withheld.append(_withheld(run, blocked[run["run_id"]]))
             incident.run_ids.append(run["run_id"])
         if run["status"] in ("refused", "failed", "error"):
-            unexamined |= {("source", name) for name in config.sources_of(study)}
+            unexamined |= set(product(("source", "last_day"), config.sources_of(study)))
         if causes and ("study", study) not in causes and _own_checks_unknown(run, checks):
             unexamined.add(("study", study))
     addressed = {
@@ -98,7 +99,9 @@ def assess(store: Store) -> Situation:
 
 def _own_checks_unknown(run: Row, checks: list[Row]) -> bool:
     """With its sources in trouble, a study's own checks passing or failing says little."""
-    return run["status"] in ("refused", "failed") or any(row["source"] for row in checks)
+    return run["status"] in ("refused", "failed") or any(
+        row["source"] and row["check_name"] != LAST_DAY for row in checks
+    )
 
 
 def _causes(run: Row, checks: list[Row]) -> dict[tuple[str, str], list[str]]:
@@ -110,6 +113,14 @@ def _causes(run: Row, checks: list[Row]) -> dict[tuple[str, str], list[str]]:
     causes = defaultdict(list)
     for row in of_sources if fatal else checks:
         key = ("source", row["source"]) if row["source"] else ("study", run["study"])
+        # A feed that is late every day must not hide a graver fault behind its open alert.
+        if row["check_name"] == LAST_DAY:
+            if any(
+                each["source"] == row["source"] and each["check_name"] != LAST_DAY
+                for each in checks
+            ):
+                continue
+            key = ("last_day", row["source"])
         measured = f" (observed {row['observed']:.3g}, expected {row['expected']})"
         causes[key].append(f"{row['check_name']}{measured}: {row['detail']}")
     if not causes and run["status"] in ("refused", "error"):
@@ -143,7 +154,7 @@ def _withheld(run: Row, blocked: list[Row]) -> str:
 
 def _owners(config: Config, scope: str, name: str, studies: list[str]) -> set[str | None]:
     """A source's own owner, or else those of the studies that suffer."""
-    source = config.sources.get(name) if scope == "source" else None
+    source = config.sources.get(name) if scope in ("source", "last_day") else None
     if source and source.owner:
         return {source.owner}
     owners: set[str | None] = {config.studies[study].owner for study in studies} - {None}

@@ -41,7 +41,8 @@ def alert(warehouse: Warehouse, as_of: date) -> None:
 
 
 def _label(address: Address) -> str:
-    return address.name if address.scope == "pipeline" else f"{address.scope} {address.name}"
+    labels = {"pipeline": address.name, "last_day": f"last day of the source {address.name}"}
+    return labels.get(address.scope, f"{address.scope} {address.name}")
 
 
 def _deliver(store: Store, alerts: list[Row]) -> None:

@@ -8,7 +8,9 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
+from measurement.checks.calendar import Calendar
 from measurement.clock import day_from_number, day_number
+from measurement.config.base import days_of
 from measurement.config.roles import ROLES
 from measurement.config.sources import Source
 from measurement.sources.profiles import Profile
@@ -20,6 +22,7 @@ from measurement.studies.common.spec import Period
 _DAYS_FOR_A_RHYTHM, _ROWS_DUE = 3, 20
 # A stray row from long ago is not a pause.
 _RECENT_DAYS = 56
+_LONGEST_EXPLAINED = 3660
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Health:
     name: str
     source: Source
     profile: Profile
+    calendar: Calendar
 
     def diagnostic(self, check: str, observed: float, detail: str, **more: Any) -> Diagnostic:
         more.setdefault("subject", self.name)
@@ -60,7 +64,7 @@ class Health:
         """Rows that lack their topic or time could be any study's, so they count against all."""
         role, whole = ROLES[self.source.role], self.profile
         own = whole.about(topic) if topic in whole.topics else whole
-        dated = own.during(period)
+        dated = own.during(period).without(days_of(self.source.excluded_days))
         candidates = [
             (whole.where(lambda tally: tally.topic is None), whole),
             (own.where(lambda tally: tally.day is None), own),
@@ -102,19 +106,26 @@ class Health:
             "for the feed, run with an earlier --as-of or, if such silence is normal, raise the "
             "source's `max_silent_days`."
         )
-        silence = max((due - rhythm.last).days, 0)
+        silence = self._silence(day_number(rhythm.last), day_number(due) + 1, rhythm.silent_days)
         yield self.diagnostic("fresh", silence, detail, limit=rhythm.silent_days, subject=subject)
+
+    def _silence(self, before: int, after: int, allowed: int) -> int:
+        """The days between these two. Holidays and declared days are no fault."""
+        days = range(before + 1, after)
+        if not allowed < len(days) <= _LONGEST_EXPLAINED:
+            return len(days)
+        return sum(not self.calendar.explains_silence(day) for day in days)
 
     def longest_gap(self, rows_by_day: Counter[int], period: Period, what: str) -> Diagnostic:
         """Judges the period's longest run of days with no rows against pauses that recur."""
         first, last, days = day_number(period.first), day_number(period.last), sorted(rows_by_day)
         inside = [first - 1, *(day for day in days if first <= day <= last), last + 1]
-        before, after = max(pairwise(inside), key=lambda pair: pair[1] - pair[0])
         allowed = self.source.max_silent_days
         if allowed is None:
             pauses = sorted((b - a - 1 for a, b in pairwise(days)), reverse=True)
             daily = median(rows_by_day.values()) if days else _ROWS_DUE + 1
             allowed = int(_ROWS_DUE / daily) + (pauses[2] if len(pauses) > 2 else 0)
+        gap, before, after = max((self._silence(a, b, allowed), a, b) for a, b in pairwise(inside))
         detail = (
             f"The source {self.name} has no {what} from {day_from_number(before + 1)} to "
             f"{day_from_number(after - 1)}, and the study reads {period.first} to {period.last}. "
@@ -122,7 +133,6 @@ class Health:
             "or, if such silence is normal, raise the source's `max_silent_days`."
         )
         subject = f"{what} in {self.name}"
-        gap = after - before - 1
         return self.diagnostic("covers_period", gap, detail, limit=allowed, subject=subject)
 
     def was_succeeded(self, others: Iterable[Health], period: Period, as_of: date) -> bool:

@@ -28,6 +28,8 @@ class Rule:
     warns_the_rest: bool = False
     # Another check that fails for the same causes, and whose waiver covers this one.
     waived_with: str | None = None
+    # Whether it is validated on the source's daily profile, and not on a study's diagnostics.
+    of_profile: bool = False
 
     def bounds(self, diagnostic: Diagnostic) -> tuple[float | None, float | None]:
         if self.kwargs.get("column_A") == LIMIT:
@@ -38,7 +40,10 @@ class Rule:
 
     def verdict(self, diagnostic: Diagnostic, *, passed: bool) -> Verdict:
         least, most = self.bounds(diagnostic)
-        expected = f"at most {most:.3g}" if least is None else f"at least {least:.3g}"
+        ends = {"at least": least, "at most": most}
+        expected = " and ".join(
+            f"{side} {end:.3g}" for side, end in ends.items() if end is not None
+        )
         # Great Expectations skips missing values, and a diagnostic that is one is no pass.
         sound = passed and math.isfinite(diagnostic.observed)
         return Verdict(diagnostic, sound, expected, self.warns_the_rest)

@@ -1,16 +1,17 @@
-"""Runs the suites in Great Expectations, on small tables of diagnostics."""
+"""Runs the suites in Great Expectations, on daily profiles and on small tables of diagnostics."""
 
 import logging
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from measurement.checks.suites import LIMIT, Rule, load_suite
-from measurement.errors import MeasurementError
+from measurement.checks.suites import LIMIT, Rule, judge_directly, load_suite
+from measurement.errors import InputError
 from measurement.startup import importing
 from measurement.studies.common.findings import Diagnostic, Verdict
 
@@ -34,41 +35,56 @@ def prepare() -> Any:
 
 def judge(diagnostics: Sequence[Diagnostic]) -> list[Verdict]:
     """One verdict for each diagnostic, in order."""
-    verdicts = {}
-    for suite in dict.fromkeys(each.suite for each in diagnostics):
-        rules = load_suite(suite)
-        own = {row: each for row, each in enumerate(diagnostics) if each.suite == suite}
-        failed = _failed_rows(suite, own, {each.check: rules[each.check] for each in own.values()})
-        for row, each in own.items():
-            verdicts[row] = rules[each.check].verdict(each, passed=row not in failed)
-    return [verdicts[row] for row in range(len(diagnostics))]
+    failed: set[int] = set()
+    rules = [load_suite(each.suite)[each.check] for each in diagnostics]
+    # The others report what the validation of the daily profile found.
+    rows = [row for row, rule in enumerate(rules) if not rule.of_profile]
+    for suite in dict.fromkeys(diagnostics[row].suite for row in rows):
+        own = [row for row in rows if diagnostics[row].suite == suite]
+        # A row for each diagnostic, with its value in its check's column.
+        cells = [
+            {(each := diagnostics[row]).check: each.observed, LIMIT: each.limit} for row in own
+        ]
+        used = {rules[row].check: rules[row] for row in own}
+        frame = pd.DataFrame(cells, index=own, dtype=float)
+        for _, unexpected in failures(as_suite(suite, used.values()), frame):
+            failed.update(unexpected)
+    return [
+        judge_directly([each])[0]
+        if rule.of_profile
+        else rule.verdict(each, passed=row not in failed)
+        for row, (each, rule) in enumerate(zip(diagnostics, rules, strict=True))
+    ]
 
 
 def as_suite(name: str, rules: Iterable[Rule]) -> Any:
+    return suite_of(
+        name, [{"type": r.type, "kwargs": r.kwargs, "description": r.description} for r in rules]
+    )
+
+
+def suite_of(name: str, expectations: Iterable[Mapping[str, Any]]) -> Any:
+    prepare()
     from great_expectations import ExpectationSuite
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-    expectations = [
-        ExpectationConfiguration(r.type, r.kwargs, description=r.description) for r in rules
-    ]
-    return ExpectationSuite(name, expectations=expectations)
+    configured = [ExpectationConfiguration(**deepcopy(dict(each))) for each in expectations]
+    return ExpectationSuite(name, expectations=[each.to_domain_obj() for each in configured])
 
 
-def _failed_rows(
-    suite: str, diagnostics: dict[int, Diagnostic], rules: dict[str, Rule]
-) -> set[int]:
-    batches = prepare()
-    # A row for each diagnostic, with its value in its check's column.
-    rows = [{each.check: each.observed, LIMIT: each.limit} for each in diagnostics.values()]
-    frame = pd.DataFrame(rows, index=list(diagnostics), dtype=float)
-    outcome = batches.get_batch({"dataframe": frame}).validate(
-        as_suite(suite, rules.values()), result_format="COMPLETE"
-    )
-    failed: set[int] = set()
-    for result in outcome.results:
-        unexpected = result.result.get("unexpected_index_list")
-        # An expectation that crashed reports failure, with no rows to show for it.
-        if not result.success and not unexpected:
-            raise MeasurementError(f"The suite {suite} could not run: {result.exception_info}")
-        failed.update(unexpected or ())
-    return failed
+def validate(suite: Any, frame: pd.DataFrame, **result_format: Any) -> Any:
+    batch = prepare().get_batch({"dataframe": frame})
+    return batch.validate(suite, result_format={"result_format": "COMPLETE", **result_format})
+
+
+def failures(suite: Any, frame: pd.DataFrame) -> Iterator[tuple[Any, list[int]]]:
+    """Each failed expectation's result, with the frame's rows that it names, if any."""
+    for result in validate(suite, frame).results:
+        # An expectation that crashed reports failure, with nothing to show for it.
+        if not result.success and not result.result:
+            crashes = result.exception_info.values()
+            causes = {each["exception_message"] for each in crashes if isinstance(each, dict)}
+            cause = " ".join(sorted(causes)) or result.exception_info.get("exception_message")
+            raise InputError(f"The suite {suite.name} could not run: {cause}")
+        if not result.success:
+            yield result, result.result.get("unexpected_index_list") or []

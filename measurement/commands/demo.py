@@ -11,11 +11,11 @@ from measurement import progress
 from measurement.clock import last_whole_day
 from measurement.commands.display import say
 from measurement.commands.init import SCHEMA_LINE, warehouse_settings, write_support_files
+from measurement.commands.report import full_report
 from measurement.commands.run import print_batch
 from measurement.config.loading import FILE_NAME, load_project
 from measurement.errors import InputError
 from measurement.pipeline.runner import new_batch, run
-from measurement.report.references import write_references
 from measurement.report.site import report_folder
 from measurement.studies import KINDS, load_kind
 from measurement.warehouse import open_warehouse
@@ -47,8 +47,9 @@ def run_demo(folder: Path, warehouse_variable: str | None) -> int:
     file.write_text(_MARK + SCHEMA_LINE + text, "utf-8")
     write_support_files(folder)
     project = load_project(folder)
-    write_references(project, report := report_folder(project))
+    report_folder(project)
     outcomes = run(project, batch := new_batch(project, yesterday))
+    report = full_report(project)
     print_batch(project, batch, truth)
     with open_warehouse(project) as warehouse:
         alerts = warehouse.read_only(f"select * from {warehouse.results}.alerts order by raised_at")
@@ -56,7 +57,7 @@ def run_demo(folder: Path, warehouse_variable: str | None) -> int:
     for name, row in sent.items():
         say(f"\n{name} is broken on purpose. This alert would go to {row['owner']}:\n")
         say("\n".join(f"  {line}" for line in [row["title"], *row["body"].splitlines()]))
-    say(f"\nThe report is at {(report / 'index.html').resolve().as_uri()}")
+    say(f"\nThe report is at {report.resolve().as_uri()}")
     say(f'To see every method: measure query --project {folder} "select * from results.estimates"')
     surprises = [
         each

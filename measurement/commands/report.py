@@ -15,5 +15,5 @@ def full_report(project: Project) -> Path:
     with warehouse.exclusive():
         existing_store(warehouse)
         progress.say("Writing the report")
-        write_references(project, report_folder(project))
+        write_references(warehouse, report_folder(project))
         return write_report(warehouse)

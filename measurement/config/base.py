@@ -2,13 +2,16 @@
 
 import os
 import re
-from datetime import date
-from typing import Annotated, TypeVar
+from collections.abc import Iterable
+from datetime import date, timedelta
+from typing import Annotated, Any, TypeVar
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from measurement.errors import InputError, suggest
+
+_LONGEST_SPAN = 366
 
 
 class Settings(BaseModel):
@@ -35,6 +38,29 @@ OneOrMore = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
     Field(json_schema_extra={"or_one": True}),
 ]
+
+
+def _both_ends(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else (given, given)
+
+
+def _in_order(span: tuple[date, date]) -> tuple[date, date]:
+    if not 0 <= (span[1] - span[0]).days < _LONGEST_SPAN:
+        raise ValueError(f"A run of days is [first, last], and at most {_LONGEST_SPAN} days long.")
+    return span
+
+
+# One day, or the first and the last of a run of days.
+Span = Annotated[
+    tuple[Day, Day],
+    BeforeValidator(_both_ends, json_schema_input_type=date | tuple[date, date]),
+    AfterValidator(_in_order),
+]
+Spans = Annotated[OneOrMore[Span], Field(max_length=1000)]
+
+
+def days_of(spans: Iterable[tuple[date, date]]) -> set[date]:
+    return {first + timedelta(n) for first, last in spans for n in range((last - first).days + 1)}
 
 
 class Waiver(Settings):

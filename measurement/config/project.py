@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
 from measurement.checks.suites import load_suite
-from measurement.config.base import Name, Settings, Zone
+from measurement.config.base import Name, OneOrMore, Settings, Zone
+from measurement.config.holidays import known_country
 from measurement.config.metrics import Metric
 from measurement.config.roles import ROLES, plain_name
 from measurement.config.sources import Source
@@ -46,6 +47,7 @@ class Owner(Settings):
 class Config(Settings):
     warehouse: WarehouseSettings = WarehouseSettings()
     timezone: Zone = "UTC"
+    holidays: OneOrMore[Annotated[Name, AfterValidator(known_country)]] | None = None
     report: Name | None = "report"
     owners: dict[Name, Owner] = {}
     sources: dict[Name, Source] = Field(min_length=1, max_length=100)
@@ -131,7 +133,9 @@ class Config(Settings):
             "timezone": self.timezone,
             "study": plain(spec),
             "metrics": {name: plain(self.metrics[name]) for name in metrics},
-            "sources": {name: plain(self.sources[name]) for name in self.sources_of(study)},
+            "sources": {
+                name: plain(self.sources[name].as_read_by(spec)) for name in self.sources_of(study)
+            },
         }
 
 

@@ -27,7 +27,14 @@ class Role:
     topic: str | None = None
     # The column that dates a row.
     time: str | None = None
+    # For the daily profile: the column that rows are counted and sampled by, the one that holds
+    # an amount, and any id by which the marts count a repeated row once.
+    unit: str | None = "unit_id"
+    value: str | None = None
+    row_id: str | None = None
     has_attributes: bool = False
+    # Whether a campaign's end or the end of enrolment stops its rows.
+    may_stop: bool = False
     # Columns besides the topic that a source's settings may fill.
     constants: tuple[str, ...] = ()
     # Whether its clock may run past midnight, to 25:30 and beyond.
@@ -50,6 +57,7 @@ ROLES = {
         keys=("unit_id", "arm", "assigned_at", "experiment_id"),
         topic="experiment_id",
         time="assigned_at",
+        may_stop=True,
     ),
     "events": Role(
         {"unit_id": "text", "event": "text", "occurred_at": "time"},
@@ -57,6 +65,7 @@ ROLES = {
         keys=("unit_id", "event", "occurred_at"),
         topic="event",
         time="occurred_at",
+        value="value",
         has_attributes=True,
     ),
     "units": Role({"unit_id": "text"}, has_attributes=True),
@@ -73,6 +82,9 @@ ROLES = {
         keys=("spot_id", "campaign_id", "network", "aired_at"),
         topic="campaign_id",
         time="aired_at",
+        unit="spot_id",
+        value="cost",
+        may_stop=True,
         constants=("feed",),
         has_broadcast_days=True,
     ),
@@ -101,6 +113,9 @@ ROLES = {
         ),
         topic="campaign_id",
         time="occurred_at",
+        value="cost",
+        row_id="opportunity_id",
+        may_stop=True,
         has_attributes=True,
     ),
     "auctions": Role(
@@ -116,6 +131,8 @@ ROLES = {
         },
         keys=("auction_id", "advertiser_id", "occurred_at", *_SCORED),
         time="occurred_at",
+        unit="auction_id",
+        value="bid",
     ),
     "pairs": Role(
         dict.fromkeys(("unit_id", "pair_id", "arm"), "text"),
@@ -128,12 +145,16 @@ ROLES = {
         {"date": "time", "series": "text", "value": "number"},
         keys=("date", "series"),
         time="date",
+        unit="series",
+        value="value",
         constants=("series",),
     ),
     "traffic": Role(
         {"date": "time", "volume": "number", "value": "number"},
         keys=("date", "volume"),
         time="date",
+        unit=None,
+        value="value",
         has_attributes=True,
     ),
 }

@@ -2,16 +2,19 @@
 
 import codecs
 import re
-from datetime import time
-from typing import Annotated, Literal, Self
+from datetime import date, time
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from measurement.config.base import Name, OneOrMore, Settings, Waiver, Zone
+from measurement.config.base import Name, OneOrMore, Settings, Spans, Waiver, Zone, days_of
 from measurement.config.roles import ROLES
 from measurement.errors import suggest
+from measurement.studies.common.spec import StudySpec
 
 _FILE_SETTINGS = {"encoding", "decimal", "date_order"}
+_DATED_SETTINGS = {"max_silent_days", "real_days", "excluded_days"}
+_LAST_DAY = date(2300, 1, 1)
 _IN_MICROS = re.compile(r"micros[\W_]*$", re.IGNORECASE)
 
 
@@ -31,6 +34,10 @@ class Source(Settings):
     day_starts_at: Annotated[time, Field(le=time(12))] | None = None
     max_missing_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
     max_silent_days: Annotated[int, Field(ge=0)] | None = None
+    real_days: Spans = []
+    excluded_days: Spans = []
+    # The owner's expectations of the daily profile, or a file that holds a suite of them.
+    expectations: Name | Annotated[list[dict[str, Any]], Field(max_length=100)] = []
 
     @field_validator("role")
     @classmethod
@@ -73,9 +80,22 @@ class Source(Settings):
                 )
         if self.day_starts_at and not role.has_broadcast_days:
             raise ValueError("`day_starts_at` applies only to TV logs. Remove it.")
-        if role.time is None and self.max_silent_days is not None:
-            raise ValueError(f"The role {self.role} has no times, so remove `max_silent_days`.")
+        for name in _DATED_SETTINGS & self.model_fields_set if role.time is None else ():
+            raise ValueError(f"The role {self.role} has no times, so remove `{name}`.")
+        if both := days_of(self.real_days) & days_of(self.excluded_days):
+            raise ValueError(f"{min(both)} is in both `real_days` and `excluded_days`. Choose one.")
         return self
+
+    def as_read_by(self, study: StudySpec) -> Self:
+        """Without the declared days that the study will never read."""
+        if not (self.real_days or self.excluded_days) or not study.is_over(_LAST_DAY):
+            return self
+        read = study.period(self.role, _LAST_DAY)
+        spans = {
+            name: [(a, b) for a, b in getattr(self, name) if a <= read.last and b >= read.first]
+            for name in ("real_days", "excluded_days")
+        }
+        return self.model_copy(update=spans)
 
     @property
     def in_micros(self) -> list[str]:

@@ -37,7 +37,7 @@ def _bench(project: Project, name: str, as_of: date | None, request: Request) ->
         unread = (found.bindings.faults.get(each) for each in config.sources_of(name))
         if faults := [*filter(None, unread), *found.refusals.values()]:
             raise InputError("\n".join(faults))
-        return Study(name, config, batch.as_of, found.bindings)
+        return found.study(name, config, batch)
 
     with warehouse.exclusive():
         Store(warehouse).version()

@@ -14,17 +14,19 @@ from measurement.config.project import Config
 from measurement.errors import WarehouseError
 from measurement.faults import describe
 from measurement.pipeline.outcome import Batch, Built, Outcome
+from measurement.pipeline.profiling import partial_last_days
+from measurement.pipeline.reuse import last_day_read, reuse, watermarks_of
 from measurement.results import tables
 from measurement.results.restatements import changed_settings, changed_sources
 from measurement.results.rows import Row
 from measurement.results.store import Store
-from measurement.sources.lineage import Lineage, Watermark
+from measurement.sources.lineage import Lineage
 from measurement.sources.profiles import read_profiles
+from measurement.sources.retention import earliest
 from measurement.studies import load_kind
 from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import Diagnostic, Verdict
 from measurement.studies.common.identities import identities
-from measurement.studies.common.study import Study
 from measurement.version import code_version
 from measurement.warehouse.base import Warehouse
 
@@ -35,6 +37,9 @@ def check(
     store = Store(warehouse)
     previous = store.previous_runs(batch.as_of)
     own = {name: previous[name] for name in studies if name in previous}
+    computed = store.details(tables.runs, [run["computed_by"] for run in own.values()])
+    for run in computed:
+        own[run["study"]] = own[run["study"]] | {"computing_run": run}
     return examine(
         warehouse, replace(batch, studies=list(studies)), built, own, _doubtful(store, own)
     )
@@ -75,14 +80,10 @@ def examine(
         outcome = _trace(name, batch, built, lineage, earlier)
         diagnostics: list[Diagnostic] = []
         if outcome.status == "checked" and earlier:
-            sound = earlier["status"] == "published" and earlier["computed_by"] not in doubtful
-            over = _is_settled(config, name, earlier["as_of"], batch.as_of)
-            if sound and over and not outcome.changes and not batch.full_refresh:
-                outcome = replace(outcome, status="published", reuses=earlier["computed_by"])
+            outcome = reuse(outcome, earlier, batch, built, config, doubtful)
         if outcome.status == "checked":
             progress.say(f"Checking {name}")
-            study = Study(name, config, batch.as_of, built.bindings)
-            outcome, diagnostics = _gather(warehouse, study, lineage, outcome)
+            outcome, diagnostics = _gather(warehouse, batch, built, lineage, outcome)
         gathered.append((outcome, diagnostics))
     # One validation for all studies, since each has a fixed cost.
     verdicts = iter(judge([each for _, diagnostics in gathered for each in diagnostics]))
@@ -93,35 +94,23 @@ def examine(
     return checked
 
 
-def _is_settled(config: Config, name: str, then: date, now: date) -> bool:
-    """Whether the study was over then, and reads no more days now."""
-    spec = config.studies[name]
-    return spec.is_over(then) and all(
-        spec.period(role, then) == spec.period(role, now) for role in config.needs(name).topics
-    )
-
-
-def _watermarks(run: Row | None) -> dict[str, Watermark]:
-    stored = json.loads(run["source_watermarks"]) if run else {}
-    return {name: Watermark(**mark) for name, mark in stored.items()}
-
-
 def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row | None) -> Outcome:
     """Whether the study's sources can be read, and what has changed since its last run."""
     config, faults = lineage.config, built.bindings.faults
     if name in built.refusals:
         return Outcome(name, "refused", built.refusals[name])
-    own = lineage.sources(name, _watermarks(earlier))
+    own = lineage.sources(name, watermarks_of(earlier))
     if unreadable := [source for source in own if source in faults]:
         verdicts = [_unreadable(config, source, faults[source]) for source in unreadable]
         return Outcome(name, "refused", " ".join(faults[source] for source in unreadable), verdicts)
-    outcome = Outcome(name, "checked", watermarks=lineage.watermarks(name, batch.as_of, own))
+    marks = lineage.watermarks(name, built.read_until.get(name, batch.as_of), own)
+    outcome = Outcome(name, "checked", watermarks=marks, read_until=built.read_until.get(name))
     if not earlier:
         return outcome
     settings = list(changed_settings(json.loads(earlier["config"]), config.definition(name)))
     new_code = earlier["code_version"] != code_version()
-    then = lineage.watermarks(name, earlier["as_of"], own)
-    late = changed_sources(_watermarks(earlier), then, new_code=new_code)
+    then = lineage.watermarks(name, last_day_read(earlier), own)
+    late = changed_sources(watermarks_of(earlier), then, new_code=new_code)
     changes = {
         "configuration": "; ".join(settings),
         "late rows": "; ".join(late),
@@ -130,7 +119,12 @@ def _trace(name: str, batch: Batch, built: Built, lineage: Lineage, earlier: Row
         else "",
     }
     changes = {cause: detail for cause, detail in changes.items() if detail}
-    return replace(outcome, previous_run=earlier["run_id"], changes=changes)
+    return replace(
+        outcome,
+        previous_run=earlier["run_id"],
+        changes=changes,
+        began=earliest(watermarks_of(earlier)),
+    )
 
 
 def _unreadable(config: Config, source: str, fault: str) -> Verdict:
@@ -142,19 +136,33 @@ def _unreadable(config: Config, source: str, fault: str) -> Verdict:
 
 
 def _gather(
-    warehouse: Warehouse, study: Study, lineage: Lineage, outcome: Outcome
+    warehouse: Warehouse, batch: Batch, built: Built, lineage: Lineage, outcome: Outcome
 ) -> tuple[Outcome, list[Diagnostic]]:
+    study = built.study(outcome.study, lineage.config, batch)
     profiles = {name: lineage.profiles[name] for name, m in outcome.watermarks.items() if m.used}
-    spec, feeds = study.config.studies[study.name], Feeds(study, profiles)
+    spec, feeds = (
+        study.config.studies[study.name],
+        Feeds(study, profiles, built.damage, outcome.began),
+    )
     try:
         found = load_kind(spec.kind).gather(study, warehouse, feeds)
-        mapped, fates = identities(feeds, warehouse)
+        shared, fates = identities(feeds, warehouse)
     except WarehouseError as error:
         return outcome.ended("failed", str(error)), []
     except Exception as error:
         return outcome.ended("error", describe(error, warehouse.project)), []
-    outcome = replace(outcome, inputs=found.inputs, exclusions=found.exclusions + fates)
-    return outcome, share_budget(spec.kind, found.diagnostics, spec.false_alarm_budget) + mapped
+    shared += feeds.undated_damage()
+    shared += feeds.last_days(
+        list(partial_last_days(study.config, study.name, batch, built.damage))
+    )
+    outcome = replace(
+        outcome,
+        inputs=found.inputs,
+        exclusions=found.exclusions + fates,
+        read_until=found.read_until or outcome.read_until,
+        doubts=tuple(feeds.doubts()),
+    )
+    return outcome, share_budget(spec.kind, found.diagnostics, spec.false_alarm_budget) + shared
 
 
 def _waive(

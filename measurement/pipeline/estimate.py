@@ -24,12 +24,12 @@ def estimate(project: Project, as_of: date, outcome: Outcome) -> Outcome:
     if outcome.status == "checked":
         try:
             findings = kind.estimate(outcome.inputs, outcome.verdicts)
-            _require_finite(rows := findings.estimates)
+            _require_finite(rows := [row.doubted(outcome.doubts) for row in findings.estimates])
         except Exception as error:
             outcome = outcome.ended("error", describe(error, project))
         else:
             details = findings.details
-            if spec.is_over(as_of):
+            if spec.is_over(outcome.read_until or as_of):
                 lifts = lift_tests(project.config, outcome.study, rows, outcome.verdicts)
                 details = [*details, lifts]
             outcome = replace(outcome, exports=findings.exports)

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any, Literal
 
+from measurement.checks.damage import Damage
+from measurement.config.project import Config
 from measurement.sources.bindings import Bindings
 from measurement.sources.lineage import Watermark
 from measurement.studies.common.details import Detail, Export
 from measurement.studies.common.findings import Estimate, Exclusion, Verdict
+from measurement.studies.common.study import Study
 
 # "checked" is still on its way to an estimate. The last two have no results, so the study's
 # earlier ones stand.
@@ -35,6 +38,14 @@ class Built:
     bindings: Bindings
     # Why each study that cannot run with its sources as they are was turned away.
     refusals: dict[str, str]
+    # The sources' daily profile, and what its validation found.
+    profile: Detail | None = None
+    damage: list[Damage] = field(default_factory=list)
+    # For a study whose last day is only partly loaded, the day before.
+    read_until: dict[str, date] = field(default_factory=dict)
+
+    def study(self, name: str, config: Config, batch: Batch) -> Study:
+        return Study(name, config, self.read_until.get(name, batch.as_of), self.bindings)
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,12 @@ class Outcome:
     changes: dict[str, str] = field(default_factory=dict)
     # The earlier run whose results still stand, if nothing needed computing.
     reuses: str | None = None
+    # By role and topic, the day on which earlier runs saw its rows begin.
+    began: dict[str, int] = field(default_factory=dict)
+    # Where the last day was only partly loaded, the day before.
+    read_until: date | None = None
+    # What a reader of any of its numbers should know.
+    doubts: tuple[str, ...] = ()
     # The kind's statistics, between the checks and the estimates.
     inputs: Any = None
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from uuid import uuid4
 
 from sqlalchemy import Table
@@ -10,7 +10,8 @@ from sqlalchemy import Table
 from measurement import progress
 from measurement.config.project import Config, digest, seed_of
 from measurement.faults import describe
-from measurement.pipeline.outcome import Batch, Outcome
+from measurement.pipeline.outcome import Batch, Built, Outcome
+from measurement.pipeline.profiling import marked_profile
 from measurement.results import tables
 from measurement.results.restatements import renamed, restated
 from measurement.results.rows import Row, check_row, estimate_row, exclusion_row
@@ -21,7 +22,9 @@ from measurement.version import code_version, package_version
 from measurement.warehouse.base import Warehouse
 
 
-def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> list[Outcome]:
+def publish(
+    warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome], built: Built | None
+) -> list[Outcome]:
     """Returns the outcomes as they were published."""
     config, store = warehouse.project.config, Store(warehouse)
     rows: dict[Table, list[Row]] = defaultdict(list)
@@ -55,6 +58,9 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
             store.append_detail(detail, stamp)
         for table, own in details.items():
             rows[table] += [row | stamp for row in own]
+    profile = built and not batch.is_backfill and outcomes and marked_profile(built, published)
+    if profile:
+        store.append_detail(profile, stamp | {"run_number": run_number})
     for table in sorted(rows, key=lambda table: table is tables.runs):
         store.append(table, rows[table])
     retire_removed(store)
@@ -62,6 +68,8 @@ def publish(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> 
         sound = [outcome.study for outcome in published if outcome.status == "published"]
         withdraw_premature(store, sound, batch.as_of)
     store.forget_superseded({config.studies[outcome.study].kind for outcome in outcomes})
+    if profile:
+        store.forget_old_profiles()
     return published
 
 
@@ -105,8 +113,19 @@ def _run(config: Config, batch: Batch, outcome: Outcome, run_id: str) -> Row:
         "config_hash": digest(definition),
         "package_version": package_version(),
         "code_version": code_version(),
-        "source_watermarks": json.dumps({k: vars(v) for k, v in outcome.watermarks.items()}),
+        "source_watermarks": json.dumps(dict(_watermarks(outcome))),
+        "read_until": outcome.read_until,
         "seed": seed_of(outcome.study),
         "started_at": batch.started_at,
         "finished_at": now(),
     }
+
+
+def _watermarks(outcome: Outcome) -> Iterator[tuple[str, Row]]:
+    """Rows that have aged out are remembered. Only a run that computes stores each day's."""
+    for name, mark in outcome.watermarks.items():
+        firsts = {k: min(day, outcome.began.get(k, day)) for k, day in mark.beginnings.items()}
+        yield (
+            name,
+            vars(mark) | {"beginnings": firsts, "days": mark.days if outcome.estimates else {}},
+        )

@@ -14,7 +14,7 @@ from measurement.faults import describe
 from measurement.pipeline.build import build
 from measurement.pipeline.check import check
 from measurement.pipeline.estimate import estimate
-from measurement.pipeline.outcome import Batch, Outcome
+from measurement.pipeline.outcome import Batch, Built, Outcome
 from measurement.pipeline.publish import publish
 from measurement.report.site import write_report
 from measurement.results.store import Store, now
@@ -50,6 +50,7 @@ def run(project: Project, batch: Batch) -> list[Outcome]:
         warehouse.exclusive(),
     ):
         Store(warehouse).prepare()
+        built = None
         try:
             built = build(warehouse, batch, meanwhile=validation.prepare)
             checked = check(warehouse, batch, built, batch.studies)
@@ -57,13 +58,15 @@ def run(project: Project, batch: Batch) -> list[Outcome]:
             checked = [Outcome(name, "failed", str(error)) for name in batch.studies]
         outcomes = [estimate(project, batch.as_of, outcome) for outcome in checked]
         progress.say("Publishing")
-        return conclude(warehouse, batch, outcomes)
+        return conclude(warehouse, batch, outcomes, built)
 
 
-def conclude(warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome]) -> list[Outcome]:
+def conclude(
+    warehouse: Warehouse, batch: Batch, outcomes: Sequence[Outcome], built: Built | None = None
+) -> list[Outcome]:
     """Publishes, alerts, hands the results to analysts, and writes the report."""
     try:
-        published = publish(warehouse, batch, outcomes)
+        published = publish(warehouse, batch, outcomes, built)
     except WarehouseError as error:
         # The first fault may be what brought the warehouse down.
         first = [str(each.reason) for each in outcomes if each.status == "failed"][:1]

@@ -39,7 +39,7 @@ def build_task(project: Project, batch: Batch) -> None:
     with _task(project, batch, batch.studies) as (warehouse, handoffs):
         Store(warehouse).prepare()
         handoffs.reset()
-        handoffs.put_built(build(warehouse, batch))
+        handoffs.put_built(build(warehouse, batch, meanwhile=validation.prepare))
 
 
 def check_task(project: Project, batch: Batch, study: str) -> None:
@@ -81,7 +81,7 @@ def publish_task(project: Project, batch: Batch) -> None:
                 outcomes.append(Outcome(study, "failed", _CRASHED) if unfinished else outcome)
         if any(each.exports for each in outcomes) and not is_built_for(warehouse, batch):
             build(warehouse, batch)
-        conclude(warehouse, batch, outcomes)
+        conclude(warehouse, batch, outcomes, handoffs.built())
 
 
 def published_status(project: Project, batch: Batch, study: str) -> tuple[str, str | None]:

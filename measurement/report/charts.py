@@ -7,7 +7,7 @@ from typing import Any
 
 from measurement.results.rows import Row
 
-BLUE, ORANGE, GREY = "#1f6fb2", "#c8601a", "#8a94a0"
+BLUE, ORANGE, GREY, RED = "#1f6fb2", "#c8601a", "#8a94a0", "#c03030"
 _WIDTH, _MOST_ROWS = 440, 24
 _STYLE = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",

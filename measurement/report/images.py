@@ -9,7 +9,7 @@ from pathlib import Path
 from measurement.config.project import digest
 from measurement.report.charts import Chart, Spec
 
-# As study.html writes them.
+# As charts.html writes them.
 _DRAWN = re.compile(rb'data-spec="(\w+)" src="data:image/svg\+xml;base64,([\w+/=]+)"')
 
 

@@ -101,8 +101,9 @@ def campaign_finding(
         key=lambda each: not results.standing("roas", metric=each["metric"]),
     )
     end = results.settings.get("end")
-    if not end or str(row["as_of"]) < end or row["interval_kind"] == "sequential":
-        scope = f"so far, up to {row['as_of']}"
+    last = results.run["read_until"] or row["as_of"]
+    if not end or str(last) < end or row["interval_kind"] == "sequential":
+        scope = f"so far, up to {last}"
     size = f"{interval(row, signed=True)} {scope}"
     if not is_clear(row):
         return f"{cause} had no clear effect on {row['metric']}: {size}."

@@ -1,4 +1,4 @@
-"""Writes the overview, and a page for each study."""
+"""Writes the overview, and a page for each study and each source."""
 
 import re
 from collections.abc import Collection
@@ -11,10 +11,12 @@ from typing import Any
 import jinja2
 
 from measurement.alerts.incidents import still_open
-from measurement.config.project import Project, digest
+from measurement.config.project import Project
 from measurement.errors import InputError
+from measurement.report.files import file_name
 from measurement.report.images import draw
 from measurement.report.published import Published
+from measurement.report.sources import source_pages
 from measurement.results.cells import headline_cells, number
 from measurement.results.rows import Row
 from measurement.results.views import HAS_RESULTS, latest_runs
@@ -33,6 +35,7 @@ def _templates() -> jinja2.Environment:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     found.filters["number"] = number
+    found.filters["source_file"] = lambda name: file_name(name, "source")
     return found
 
 
@@ -47,8 +50,7 @@ class Page:
 
     @property
     def file(self) -> str:
-        plain = re.sub(r"[^a-z0-9_]+", "-", self.name.lower()).strip("-")
-        return f"{plain[:60] or 'study'}-{digest(self.name)[:6]}.html"
+        return file_name(self.name, "study")
 
     @property
     def evidence(self) -> str:
@@ -139,7 +141,12 @@ def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -
     has_references = (folder / LINEAGE).exists()
     stamp = f"{code_version()} {has_references}"
     is_current = (folder / _MARK).read_text() == stamp
-    (folder / "studies").mkdir(exist_ok=True)
+    sources, known = source_pages(warehouse), warehouse.project.config.sources
+    files = {"studies": {p.file for p in written}, "sources": {p.file for p in sources}}
+    for name, wanted in files.items():
+        (folder / name).mkdir(exist_ok=True)
+        for stale in (each for each in (folder / name).glob("*.html") if each.name not in wanted):
+            stale.unlink()
 
     def write(path: str, template: str, **values: Any) -> None:
         root = "../" * path.count("/")
@@ -159,12 +166,19 @@ def write_report(warehouse: Warehouse, changed: Collection[str] | None = None) -
             or not is_current
             or not (folder / path).exists()
         ):
-            write(path, "study.html", page=page, **page.content(folder / path))
-    for stale in set((folder / "studies").glob("*.html")) - {
-        folder / "studies" / p.file for p in written
-    }:
-        stale.unlink()
+            write(path, "study.html", page=page, known_sources=known, **page.content(folder / path))
+    for source in sources:
+        path = f"sources/{source.file}"
+        has_data_docs = (folder / DATA_DOCS / source.file).exists()
+        content = source.content(warehouse, folder / path)
+        write(path, "source.html", page=source, has_data_docs=has_data_docs, **content)
     alerts = warehouse.read_only(f"select * from {warehouse.results}.alerts").records()
-    write("index.html", "index.html", pages=written, alerts=list(still_open(alerts).values()))
+    write(
+        "index.html",
+        "index.html",
+        pages=written,
+        sources=sources,
+        alerts=list(still_open(alerts).values()),
+    )
     (folder / _MARK).write_text(stamp)
     return folder / "index.html"

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Boolean, Date, DateTime, Double, Table, Text
 from measurement.errors import InputError
 from measurement.results import tables
 from measurement.results.rows import Row
-from measurement.results.views import HAS_RESULTS, every_run, latest_runs, views
+from measurement.results.views import HAS_RESULTS, every_run, latest_profiles, latest_runs, views
 from measurement.studies.common.details import Detail, Export
 from measurement.warehouse.base import Warehouse
 
@@ -122,6 +122,12 @@ class Store:
             shown = [row["computed_by"] for row in self.warehouse.rows(latest_runs(self.runs))]
             for table in own:
                 self.warehouse.keep_runs(f"{self.schema}.{table.name}", shown)
+
+    def forget_old_profiles(self) -> None:
+        sources = self.warehouse.project.config.sources
+        latest = self.warehouse.execute(latest_profiles(self.schema)).rows
+        kept = {run_id for source, run_id in latest if source in sources}
+        self.warehouse.keep_runs(f"{self.schema}.{tables.source_profiles.name}", sorted(kept))
 
     def previous_runs(self, as_of: date) -> dict[str, Row]:
         """By study, the latest run with results for this day or an earlier one."""

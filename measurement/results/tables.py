@@ -7,11 +7,12 @@ rows whose run has one, so a run that stops halfway is never seen.
 from sqlalchemy import BigInteger, Boolean, Column, Date, DateTime, Double, Table, Text
 
 from measurement.results.definitions import columns, details, metadata
+from measurement.results.profiles import arm_profiles, source_profiles
 from measurement.studies import detail_tables
 
-__all__ = ["metadata"]
+__all__ = ["arm_profiles", "metadata", "source_profiles"]
 
-SCHEMA_VERSION = 4
+SCHEMA_VERSION = 5
 
 
 estimates = details(
@@ -190,7 +191,8 @@ runs = details(
         kind="The kind of study.",
         status="published, immature, blocked or error; or, with no results, refused (bad input) "
         "or failed (the warehouse or a task broke down).",
-        reason="For a run that did not publish, why.",
+        reason="For a run that did not publish, why. For one that kept an earlier result because "
+        "rows have aged out, which.",
         computed_by="The run that computed its results: itself, or an earlier one if nothing had "
         "changed. NULL if it has none.",
         batch_id="Shared by the studies of one command or DAG run.",
@@ -205,11 +207,18 @@ runs = details(
         seed="The seed of any random numbers, from the study's name. Impact forecasts use 0.",
     ),
     *columns(DateTime, started_at="In UTC.", finished_at="In UTC."),
-    added=columns(
-        BigInteger,
-        run_number="Rises with each command or DAG run, whatever the clock says. NULL for runs "
-        "from before schema version 4.",
-    ),
+    added=[
+        *columns(
+            BigInteger,
+            run_number="Rises with each command or DAG run, whatever the clock says. NULL for "
+            "runs from before schema version 4.",
+        ),
+        *columns(
+            Date,
+            read_until="Where a source's last day was only partly loaded, the earlier day up to "
+            "which the study was read. Otherwise NULL.",
+        ),
+    ],
 )
 
 withdrawals = Table(
@@ -247,7 +256,7 @@ alerts = Table(
     *columns(
         Text,
         alert_id="Joins to the deliveries.",
-        scope="source, study or pipeline.",
+        scope="source, last_day (of a source), study or pipeline.",
         name="The source or study at fault.",
         event="opened or resolved.",
         owner="Who is told.",

@@ -85,11 +85,33 @@ def _calibrations(store: str) -> View:
     return View(select, comments)
 
 
+def latest_profiles(store: str) -> str:
+    """Each source's newest, of those whose run was committed."""
+    return f"""select source, run_id from (
+        select source, run_id,
+            row_number() over (partition by source order by run_number desc) as recency
+        from (select distinct source, run_id, run_number from {store}.source_profiles) as taken
+        where run_id in (select run_id from {store}.runs)
+    ) as ranked where recency = 1"""
+
+
+def _profiles(store: str) -> View:
+    comments = _comments(tables.source_profiles)
+    select = f"""select {", ".join(f"days.{name}" for name in comments)}
+        from {store}.source_profiles as days
+        inner join ({latest_profiles(store)}) as latest
+            on latest.source = days.source and latest.run_id = days.run_id"""
+    return View(select, comments)
+
+
 def views(store: str) -> dict[str, View]:
     every, latest = f"select * from {store}.runs", latest_runs(every_run(store))
     shown = "coalesce(runs.computed_by, runs.run_id)"
-    runs = _comments(tables.runs) | {
-        "withdrawn_because": "Why only the history shows this run; NULL unless it was withdrawn."
+    runs = _comments(tables.runs)
+    # PostgreSQL can replace a view only if its new columns come last.
+    runs |= {
+        "withdrawn_because": "Why only the history shows this run; NULL unless it was withdrawn.",
+        "read_until": runs.pop("read_until"),
     }
     return {
         "estimates": _details(store, tables.estimates, latest, shown),
@@ -101,9 +123,10 @@ def views(store: str) -> dict[str, View]:
         "restatements": _details(store, tables.restatements, every, "runs.run_id"),
         **{
             table.name: _details(store, table, latest, shown)
-            for table in (tables.series, tables.lift_tests, *tables.of_kinds)
+            for table in (tables.series, tables.lift_tests, tables.arm_profiles, *tables.of_kinds)
         },
         "runs": View(f"select {', '.join(runs)} from {every_run(store)} as runs", runs),
+        "source_profiles": _profiles(store),
         "calibrations": _calibrations(store),
         "alerts": _alerts(store),
     }

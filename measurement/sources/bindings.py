@@ -28,6 +28,7 @@ from measurement.sources.files import converted, find_files
 from measurement.sources.grain import Midnight, midnights
 from measurement.warehouse.base import NUMERIC, Storage, Warehouse
 
+_MOST_TOPICS = 100_000
 _TIMES = ("date", "local", "instant")
 _DATE = (
     "([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
@@ -61,6 +62,8 @@ class Binding:
     relation: str
     columns: dict[str, Column]
     headers: list[str]
+    # Its events, campaigns or series, if it leaves days out of the studies that read them.
+    topics: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,23 @@ def bind_source(
         binding = _bind_files(warehouse, name, wanted, afresh=afresh)
     if clock := binding.columns.get("aired_time"):
         _require_clock(warehouse, binding.relation, clock)
+    if source.excluded_days:
+        binding = replace(binding, topics=_topics(warehouse, source, binding))
     return _with_grain(warehouse, source, binding, wanted)
+
+
+def _topics(warehouse: Warehouse, source: Source, binding: Binding) -> list[str] | None:
+    """None where there is no telling, so that it may hold any study's rows."""
+    name = ROLES[source.role].topic or "series"
+    if name in source.constants:
+        return [source.constants[name]]
+    if not (column := binding.columns.get(name)) or column.storage in ("float", "decimal"):
+        return None
+    found = warehouse.execute(
+        f"select distinct cast({column.sql} as {warehouse.text}) from {binding.relation} "
+        f"where {column.sql} is not null limit {_MOST_TOPICS}"
+    ).rows
+    return [topic for (topic,) in found] if len(found) < _MOST_TOPICS else None
 
 
 def _bind(

@@ -6,8 +6,16 @@ from typing import Any
 from measurement.clock import DAY, SECOND, day_number, utc_offsets
 from measurement.config.project import Config, key_of
 from measurement.config.roles import ROLES
-from measurement.sources.bindings import Bindings
+from measurement.sources.bindings import Binding, Bindings
 from measurement.warehouse.base import Warehouse
+
+_SAMPLED_ROWS, _LONGEST_STRIDE = 1_000_000, 64
+
+
+def sampling_stride(warehouse: Warehouse, binding: Binding) -> int:
+    """The profile's distinct counts and quantiles come from one unit in so many."""
+    ((count,),) = warehouse.execute(f"select count(*) from {binding.relation}").rows
+    return min(1 << (max(int(count) - 1, 0) // _SAMPLED_ROWS).bit_length(), _LONGEST_STRIDE)
 
 
 def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict[str, Any]:
@@ -35,6 +43,7 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
                 "role": source.role,
                 "relation": binding.relation,
                 "columns": columns,
+                "stride": sampling_stride(warehouse, binding),
                 "broadcast": ROLES[source.role].has_broadcast_days,
                 "day_starts_us": (dawn.hour * 3600 + dawn.minute * 60 + dawn.second) * SECOND,
                 "clock": clock,
@@ -52,6 +61,9 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
             "key_fields": role.keys,
             "topic": role.topic,
             "time": role.time,
+            "unit": role.unit,
+            "value": role.value,
+            "row_id": role.row_id,
         }
         for name, role in ROLES.items()
     }

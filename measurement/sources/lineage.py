@@ -1,8 +1,10 @@
 """Which sources a study really draws on, and how they stood when it was run."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from itertools import accumulate
 
 from measurement.clock import day_number
 from measurement.config.project import Config, digest
@@ -11,6 +13,7 @@ from measurement.sources.bindings import Bindings
 from measurement.sources.columns import attribute_field
 from measurement.sources.profiles import Profile
 
+FEW_ROWS, _END_OF_TIME = 10, 10**7
 _HOW_ROWS_ARE_READ = {"file", "table", "columns", "timezone", "encoding", "decimal", "date_order"}
 
 
@@ -23,6 +26,22 @@ class Watermark:
     selection: str
     rows_in_period: int
     checksum: str
+    # By role and topic: the day on which its rows begin, or began before they aged out.
+    beginnings: dict[str, int] = field(default_factory=dict)
+    # For a finished study, by role and topic: each day's number, rows and checksum.
+    days: dict[str, list[list[int]]] = field(default_factory=dict)
+
+
+def topic_key(role: str, topic: str | None) -> str:
+    return f"{role}:{topic or ''}"
+
+
+def beginning(profiles: Iterable[Profile]) -> int | None:
+    """The day of the tenth row, since a few strays or deletions say nothing."""
+    rows: Counter[int] = sum((each.rows_by_day(_END_OF_TIME) for each in profiles), Counter())
+    days = sorted(rows)
+    reached = accumulate(rows[day] for day in days)
+    return next((day for day, count in zip(days, reached, strict=True) if count >= FEW_ROWS), None)
 
 
 @dataclass(frozen=True)
@@ -84,6 +103,14 @@ class Lineage:
         names = (n for n in self.config.sources_of(study) if self.config.sources[n].role == role)
         return bool(wanted.difference(*(self._topics(name, wanted) or () for name in names)))
 
+    def beginnings(self, study: str, name: str) -> dict[str, int]:
+        profile, role = self.profiles.get(name, Profile([])), self.config.sources[name].role
+        firsts = {
+            topic_key(role, topic): beginning([profile.about(topic)])
+            for topic in {None, *self.config.needs(study).topics[role]}
+        }
+        return {key: day for key, day in sorted(firsts.items()) if day is not None}
+
     def watermarks(self, study: str, as_of: date, used: Collection[str]) -> dict[str, Watermark]:
         marks = {}
         for name in self.config.sources_of(study):
@@ -97,6 +124,11 @@ class Lineage:
                 for tally in (profile.tallies if name in used else ())
                 if tally.topic in topics and (tally.day is None or first <= tally.day <= last)
             ]
+            days = defaultdict(list)
+            for topic, *counts in sorted(
+                (t.topic or "", t.day, t.n_rows, t.checksum) for t in own if t.day is not None
+            ):
+                days[topic_key(role, topic)].append(counts)
             marks[name] = Watermark(
                 rows=profile.rows,
                 latest=_latest(profile, as_of),
@@ -106,6 +138,8 @@ class Lineage:
                 ),
                 rows_in_period=sum(tally.n_rows for tally in own),
                 checksum=digest(sorted((str(t.topic), str(t.day), t.checksum) for t in own)),
+                beginnings=self.beginnings(study, name) if name in used else {},
+                days=dict(days) if self.config.studies[study].is_over(as_of) else {},
             )
         return marks
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from datetime import date
 
 from measurement.clock import day_number
 from measurement.config.project import key_of
@@ -49,11 +50,19 @@ class Profile:
     def where(self, keep: Callable[[Tally], bool]) -> Profile:
         return Profile([tally for tally in self.tallies if keep(tally)])
 
-    def about(self, *topics: str) -> Profile:
+    def about(self, *topics: str | None) -> Profile:
         return self.where(lambda tally: tally.topic in topics)
 
     def between(self, first: float, last: float) -> Profile:
         return self.where(lambda tally: tally.day is not None and first <= tally.day <= last)
+
+    def on(self, days: Iterable[date]) -> Profile:
+        numbers = set(map(day_number, days))
+        return self.where(lambda tally: tally.day in numbers)
+
+    def without(self, days: Iterable[date]) -> Profile:
+        numbers = set(map(day_number, days))
+        return self.where(lambda tally: tally.day not in numbers) if numbers else self
 
     def during(self, period: Period) -> Profile:
         return self.between(day_number(period.first), day_number(period.last))
@@ -68,6 +77,7 @@ class Profile:
 
 def read_profiles(warehouse: Warehouse, sources: Iterable[str]) -> dict[str, Profile]:
     by_key = {key_of(name): (name, Profile([])) for name in sources}
-    for row in warehouse.rows(f"select * from {warehouse.marts}.source_days"):
+    counts = ", ".join(each.name for each in fields(Tally))
+    for row in warehouse.rows(f"select source_key, {counts} from {warehouse.marts}.source_days"):
         by_key[row.pop("source_key")][1].tallies.append(Tally(**row))
     return dict(by_key.values())

@@ -38,9 +38,10 @@ def build_marts(
     warehouse: Warehouse,
     kinds: list[str],
     *,
-    full_refresh: bool,
     report: Report,
-    meanwhile: Callable[[], object],
+    full_refresh: bool = False,
+    keep_profile: bool = False,
+    meanwhile: Callable[[], object] = tuple,
 ) -> None:
     """Runs the kinds' models and tests. `meanwhile` uses the time that would go on waiting."""
     project, folder = warehouse.project, warehouse.project.work_folder / "dbt"
@@ -49,6 +50,7 @@ def build_marts(
     arguments = ["build", "--fail-fast", "--no-write-json", *_common(folder)]
     arguments += ["--select", "+source_days", *(f"+studies.{kind}" for kind in kinds)]
     arguments += ["--full-refresh"] if full_refresh else []
+    arguments += ["--exclude", "source_rows", "source_days"] if keep_profile else []
     warehouse.before_dbt()
     if warehouse.name == "spark":
         # dbt must share this process's session.

@@ -112,6 +112,7 @@ def test_an_undelivered_alert_is_retried_in_order_and_only_where_it_failed(
 
 
 @pytest.mark.parametrize("engine", SERVERS)
+@slow
 def test_a_waiver_publishes_with_a_warning_until_it_expires_and_backfills_page_nobody(
     new_shop, engine, webhook
 ):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from helpers import feeds
+from helpers.marks import slow
 from helpers.rows import one, pick
 
 
@@ -43,6 +44,7 @@ def test_an_empty_feed_that_might_hold_a_study_s_events_blocks_it(shop):
     assert shop.run("2026-03-15") == 3
 
 
+@slow
 def test_a_feed_that_a_study_never_used_may_fail_without_it(shop):
     feeds.stock(shop).source("views", "events", feeds.purchases().assign(event="view"))
     assert shop.run("2026-03-08") == 0
@@ -106,10 +108,11 @@ def test_a_feed_must_span_the_study_and_share_its_ids(shop):
         shop.study(name, [name], start="2026-03-01", window_days=3)
     shop.run("2026-03-15")
     failures = pick(shop.read("checks"), status="failed")
-    assert dict(zip(failures.study, failures.check_name, strict=True)) == {
-        "starts_late": "covers_start",
-        "stops": "fresh",
-        "foreign": "ids_match",
+    assert set(zip(failures.study, failures.check_name, strict=True)) == {
+        ("starts_late", "covers_start"),
+        ("stops", "fresh"),
+        ("stops", "no_collapse"),
+        ("foreign", "ids_match"),
     }
 
 

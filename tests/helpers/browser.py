@@ -29,10 +29,10 @@ _SCRIPT = """<script>onload = () => {
 }</script>"""
 
 
-def visit(report):
+def visit(report, folder="studies"):
     """What each page shows when narrow. `fits` is for both widths."""
     require(chromium := shutil.which("chromium"), "Chromium")
-    files = [report / "index.html", *sorted((report / "studies").iterdir())]
+    files = [report / "index.html", *sorted((report / folder).iterdir())]
     frames = (
         f'<iframe width={w} src="{file.as_uri()}"></iframe>' for file in files for w in (360, 1280)
     )

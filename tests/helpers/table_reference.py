@@ -8,7 +8,8 @@ OPENING = (
     "Every view in the schema `results`. [Results](results.md) says which run each shows.\n"
     "A `*_history` view has the columns of the view that it is named after. Beside those below,\n"
     "every view has `study`, `as_of` (the last whole day included) and `run_id`, which joins to\n"
-    "`runs`. But `alerts` has neither `study` nor `run_id`, and `calibrations` has no `run_id`.\n"
+    "`runs`. But `alerts` has neither `study` nor `run_id`, `calibrations` has no `run_id`, and\n"
+    "`source_profiles` has no `study`.\n"
 )
 
 

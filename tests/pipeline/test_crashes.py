@@ -118,6 +118,7 @@ def test_a_full_disk_leaves_the_last_run_standing(stock_run, engine, expected):
 
 @pytest.mark.parametrize("read_only", [True, False])
 @together("history")
+@slow
 def test_an_analyst_may_hold_the_results_open(stock_run, read_only):
     shop = stock_run("2026-03-08")
     analyst = f"""import duckdb, sys

@@ -81,6 +81,7 @@ def test_incremental_equals_full(new_shop, engine, seed, zone, steps):
 
 
 @pytest.mark.parametrize("engine", SERVERS)
+@slow
 def test_a_daily_run_leaves_the_settled_cohorts_alone(stock_run, engine):
     shop = stock_run("2026-03-09", engine)
     with open_warehouse(shop.project) as warehouse:

@@ -53,6 +53,27 @@ def test_names_stay_text_and_a_withheld_result_shows_no_number(new_shop, engine)
     )
 
 
+@slow
+def test_a_source_s_page_and_data_docs_show_its_suspect_days(shop):
+    del feeds.stock(shop).settings["report"]
+    orders = feeds.purchases().assign(event=ODD)
+    del shop.settings["sources"]["orders"]
+    shop.source("orders", "events", orders[orders.occurred_at.dt.day != 6])
+    shop.settings["sources"][ODD] = shop.settings["sources"].pop("orders")
+    shop.settings["metrics"] = {"revenue": {"event": ODD, "aggregate": "sum"}}
+    shop.settings["studies"]["checkout"]["metrics"] = ["revenue"]
+    assert shop.run("2026-03-15") == 3
+    assert shop.command("report").returncode == 0
+    assert_sound(pages := visit(report := shop.folder / "report", "sources"))
+    (own,) = (page for page in pages if page["title"] == ODD)
+    assert "1 suspect day" in pages[0]["text"]
+    assert re.search(r"Suspect days.*2026-03-06\s+0\s.*no_outage", own["text"], re.DOTALL)
+    assert own["charts"] == 1
+    docs = [page["text"] for page in visit(report, "data-docs") if "Failed" in page["text"]]
+    assert [f"{ODD} 2026-03-06" in text for text in docs] == [True]
+
+
+@slow
 def test_only_charts_whose_rows_changed_are_drawn_again(shop, monkeypatch):
     del feeds.stock(shop).settings["report"]
     drawn, convert = [], vl_convert.vegalite_to_svg
@@ -60,7 +81,8 @@ def test_only_charts_whose_rows_changed_are_drawn_again(shop, monkeypatch):
         vl_convert, "vegalite_to_svg", lambda *a, **k: drawn.append(a) or convert(*a, **k)
     )
     counts, images = [], []
-    for day in ("2026-03-12", "2026-03-15", "2026-03-16"):
+    # The sources' charts end with their rows, on 20 March.
+    for day in ("2026-03-12", "2026-03-20", "2026-03-21"):
         shop.run(day)
         (page,) = (shop.folder / "report/studies").iterdir()
         images.append(set(re.findall("base64,[^>]+", page.read_text())))

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import Column, MetaData, Text
 
 from helpers import feeds
-from helpers.marks import SERVERS, together
+from helpers.marks import SERVERS, slow, together
 from helpers.rows import assert_same_estimates, one, pick
 from measurement.errors import InputError
 from measurement.results import store, tables
@@ -20,6 +20,7 @@ on_servers = pytest.mark.parametrize("engine", SERVERS)
 
 
 @on_servers
+@slow
 def test_a_backfill_gives_the_missed_rows_and_displaces_nothing(stock_run, engine):
     shop = stock_run("2026-03-08", engine)
     scheduled = shop.read("estimates")
@@ -107,7 +108,7 @@ def test_an_older_schema_is_upgraded_whole_and_a_newer_one_refused(stock_run, en
 
 
 @on_servers
-@pytest.mark.parametrize("version", [2, 3, 4])
+@pytest.mark.parametrize("version", [2, 3, 4, 5])
 def test_every_kind_s_tables_of_a_schema_version_open_whole(new_shop, stock_run, engine, version):
     shop = feeds.stock(new_shop(engine))
     stored = Path(__file__).with_name(f"stored_version_{version}.sql").read_text()
@@ -117,7 +118,8 @@ def test_every_kind_s_tables_of_a_schema_version_open_whole(new_shop, stock_run,
     shop.publish("2026-03-17", *stock_run("2026-03-14").outcomes.values())
     for name, rows in re.findall(r"insert into results_store.(\w+) values\n(.*?);\n", stored, re.S):
         if name != "versions":
-            assert len(shop.read(name, "study <> 'checkout'")) == len(rows.splitlines())
+            others = "true" if name == "source_profiles" else "study <> 'checkout'"
+            assert len(shop.read(name, others)) == len(rows.splitlines())
 
 
 @on_servers
@@ -149,6 +151,7 @@ def test_results_stored_by_the_first_release_open_whole(new_shop, engine):
     assert len(shop.read("restatements")) == 2
 
 
+@slow
 def test_a_window_left_open_by_a_clock_change_is_not_taken_for_finished(shop):
     """New York loses an hour on 8 March, so the last hour's windows close a day later."""
     feeds.stock(shop, end="2026-03-06").settings["timezone"] = "America/New_York"

@@ -20,6 +20,7 @@
     where not log.lacks_key
         and coalesce(log.assigned_at_us, studies.start_us) >= studies.read_from_us
         and coalesce(log.assigned_at_us, studies.start_us) < studies.read_until_us
+        and {{ is_kept_day('studies.study_key', 'log.assigned_at_us', enrolment=true) }}
 {% endset %}
 
 with studies as (

@@ -11,10 +11,15 @@ models:
       The rows of each event id that a source repeats. Exact copies count once, a correction or a
       retry supersedes a row, and rows that differ in any other way all count.
 
+  - name: source_rows
+    description: >
+      The one scan of every source. It keeps each distinct row of a sample of units, which is all of
+      them up to a million rows, and adds up the other rows by hour.
+
   - name: source_days
     description: >
-      Counts and a checksum of each source's rows by topic and day. It feeds the health checks and
-      the exclusion counts, and shows which days have changed.
+      Counts, a checksum and a profile of each source's rows by topic and day. It feeds the health
+      checks and the exclusion counts, and shows which days have changed.
     columns:
       - name: day
         description: Days since 1970 in the project's time zone; NULL for rows with no time.

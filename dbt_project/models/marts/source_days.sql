@@ -1,58 +1,66 @@
 -- Grain: one source, topic (an event, experiment or campaign) and day.
--- depends_on: {{ ref('identities') }}
-{% set plan = layout() %}
-{% set text = dbt.type_string() %}
+{% set day = 'cast(floor(cast(hour as ' ~ type_double() ~ ') / 24) as bigint)' %}
+{% set counts = ['n_rows', 'counted', 'superseded', 'missing_keys', 'missing_values', 'missing_sessions'] %}
 
-with source_rows as (
+with hours as (
     select
-        source_key, event as topic, occurred_at_us as time_us, copies, false as is_superseded, lacks_key,
-        value is null as lacks_value,
-        session_id is null as lacks_session,
-        {{ fingerprint(['unit_id', 'occurred_at_us', 'value', 'session_id'] + plan.properties | list) }}
-            as fingerprint
-    from {{ ref('stg_distinct_events') }}
-    union all
-    select source_key, event, occurred_at_us, copies, true, false, false, false, 0
-    from {{ ref('repeated_events') }}
-    where is_superseded
-    union all
+        source_key, topic, hour, {{ day }} as day,
+        {% for name in counts %}sum({{ name }}) as {{ name }}, {% endfor %}
+        max(latest_us) as latest_us, {{ wide_sum('checksum') }} as checksum, max(stride) as stride,
+        min(smallest) as smallest, max(largest) as largest, sum(total) as total, sum(volume) as volume
+    from {{ ref('source_rows') }}
+    group by source_key, topic, hour
+),
+
+days as (
     select
-        source_key, experiment_id, assigned_at_us, 1, false, lacks_key, false, false,
-        {{ fingerprint(['unit_id', 'assigned_at_us', 'arm']) }}
-    from {{ ref('stg_assignments') }}
-    union all
+        source_key, topic, day,
+        {% for name in counts %}cast(sum({{ name }}) as bigint) as {{ name }}, {% endfor %}
+        max(latest_us) as latest_us,
+        cast(sum(checksum) % 4611686018427387904 as bigint) as checksum,
+        max(stride) as stride, min(smallest) as smallest, max(largest) as largest,
+        sum(total) as total, sum(volume) as volume, count(hour) as hours,
+        -- Each hour that has rows counts by the share of all rows that fall at its time of day.
+        sum(hour_rows / topic_rows) as day_covered
+    from (
+        select
+            *,
+            cast(sum(n_rows) over (partition by source_key, topic, hour - 24 * day)
+                as {{ type_double() }}) as hour_rows,
+            cast(sum(n_rows) over (partition by source_key, topic) as {{ type_double() }}) as topic_rows
+        from hours
+    ) as weighted
+    group by source_key, topic, day
+),
+
+distinct_rows as (
     select
-        source_key, cast(null as {{ text }}), cast(null as bigint), 1, false, unit_id is null,
-        false, false,
-        {{ fingerprint(['unit_id', 'loaded_at_us'] + plan.attributes | list) }}
-    from {{ ref('stg_units') }}
-    {% for name, role in plan.roles.items()
-        if name not in ('events', 'assignments', 'units') and sources_in(plan, name) %}
-    {% set cells = role.attributes | list %}
-    {% for field, content in role.fields.items() %}
-        {% do cells.append(field ~ ('_us' if content == 'time' else '')) %}
-    {% endfor %}
-    union all
+        source_key, topic, {{ day }} as day, max(unit_key) as unit_key, max(latest_us) as time_us,
+        -- Rows that share an opportunity id count once in the marts, so they are no copies here.
+        sum(case when row_key = content_key then counted else 1 end) as copies,
+        max(largest) as value, max(is_priced) as is_priced, sum(chance) as chance
+    from {{ ref('source_rows') }}
+    where row_key is not null
+    group by source_key, topic, hour, content_key
+),
+
+samples as (
     select
-        source_key, cast({{ role.topic or 'null' }} as {{ text }}),
-        {{ role.time ~ '_us' if role.time else 'cast(null as bigint)' }}, 1, false, lacks_key,
-        {{ 'value is null' if 'value' in role.fields else 'false' }}, false, {{ fingerprint(cells) }}
-    from ({{ stage_role(plan, name) }}) as own
-    {% endfor %}
+        source_key, topic, day,
+        {{ sample_statistics() }},
+        sum(chance) as sampled_chance
+    from distinct_rows
+    group by source_key, topic, day
 )
 
 select
-    source_key,
-    topic,
-    day,
-    cast(sum(copies) as bigint) as n_rows,
-    cast(sum(case when lacks_key then 0 when is_superseded then copies else copies - 1 end) as bigint)
-        as repeats,
-    cast(sum(case when is_superseded then copies else 0 end) as bigint) as superseded,
-    cast(sum(case when lacks_key then copies else 0 end) as bigint) as missing_keys,
-    {{ count_where('lacks_value') }} as missing_values,
-    {{ count_where('lacks_session') }} as missing_sessions,
-    max(time_us) as latest_us,
-    cast({{ wide_sum('fingerprint') }} % 4611686018427387904 as bigint) as checksum
-from (select *, {{ local_day('time_us', plan.calendar) }} as day from source_rows) as dated
-group by source_key, topic, day
+    days.*,
+    n_rows - missing_keys - counted as repeats,
+    sampled_rows, sampled_distinct, sampled_units, sampled_priced, sampled_empty, sampled_zero,
+    sampled_moments, sampled_in_twos, sampled_in_threes, sampled_chance,
+    geometric_mean, lower_quartile, median, upper_quartile
+from days
+left join samples
+    on samples.source_key = days.source_key
+    and coalesce(samples.topic, '') = coalesce(days.topic, '')
+    and coalesce(samples.day, -1) = coalesce(days.day, -1)

@@ -1,6 +1,7 @@
 -- Grain: one event. `copies` is the number of source rows that it stands for.
 {% set columns = [
     'source_key', 'unit_id', 'event', 'occurred_at_us', 'value', 'session_id', 'event_id', 'lacks_key',
+    'other_cells',
 ] + layout().properties | list %}
 {% set repeated = ref('repeated_events') %}
 

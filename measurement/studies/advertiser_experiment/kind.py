@@ -42,7 +42,8 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Finding
         found.append(balance(spec.metrics[0], outcomes[spec.metrics[0]], study.seed))
         if spec.is_over(study.as_of):
             daily = members["daily_loss"].astype(float)
-            losses = np.asarray(daily.fillna(0) * spec.days, float) if daily.notna().any() else None
+            days = spec.days - sum(day >= spec.start for day in feeds.excluded)
+            losses = np.asarray(daily.fillna(0) * days, float) if daily.notna().any() else None
             pairs = Pairs(spec, arm, outcomes, marts.features(members.index), losses, study.seed)
             rows, effects = pairs.analyse()
             findings = Findings(rows, [_effects(marts, effects)] if effects else [])

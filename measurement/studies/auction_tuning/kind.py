@@ -18,7 +18,7 @@ from measurement.studies.auction_tuning.weights import VALUE, diagnostic
 from measurement.studies.common.auction_log import FEWEST_CLICKS, Log, Shown, faithfulness
 from measurement.studies.common.details import Findings
 from measurement.studies.common.drafts import TODO
-from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.feeds import Feeds, not_on
 from measurement.studies.common.findings import INCLUDED, Diagnostic, Verdict
 from measurement.studies.common.kind import Gathered, Kind
 from measurement.studies.common.study import Study
@@ -33,7 +33,7 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Finding
     tallies = warehouse.execute(
         f"select source_key, sum(candidates), sum(invalid) from {warehouse.marts}.tuning_days "
         f"where day between {day_number(period.first)} and {day_number(period.last)} "
-        "group by source_key"
+        f"and {not_on('day', feeds.excluded)} group by source_key"
     )
     counts = {key: (int(rows), int(invalid)) for key, rows, invalid in tallies.rows}
     found = list(_source_checks(feeds, counts)) if spec.start <= study.as_of else []
@@ -71,7 +71,9 @@ def _source_checks(feeds: Feeds, counts: dict[int, tuple[int, int]]) -> Iterator
     yield from feeds.have_rows()
     yield from feeds.keys("auctions")
     study = feeds.study
-    yield from feeds.cover("auctions", study.settings(Spec).period("auctions", study.as_of))
+    period = study.settings(Spec).period("auctions", study.as_of)
+    yield from feeds.cover("auctions", period)
+    yield from feeds.damage("auctions", period)
     for log in feeds.logs("auctions"):
         rows, invalid = counts.get(key_of(log.name), (0, 0))
         what = "rows have a bid, size, chance or click that cannot be, or a position with no price"

@@ -135,12 +135,15 @@ class Log:
     def of(
         cls, study: Study, warehouse: Warehouse, market: Market, days: Period, more: str = ""
     ) -> Self:
-        zone = study.config.timezone
+        zone, topics = study.config.timezone, study.config.needs(study.name).topics
         start, stop = day_start(days.first, zone), day_end(days.last, zone)
         rows = (
             f"from {warehouse.marts}.auction_candidates "
             f"where is_valid and occurred_at_us >= {start} and occurred_at_us < {stop}"
         )
+        for day in study.excluded_days("auctions") if "auctions" in topics else ():
+            first, last = day_start(day, zone), day_end(day, zone) - 1
+            rows += f" and occurred_at_us not between {first} and {last}"
         ((count, span),) = warehouse.execute(
             f"select count(*), coalesce(max(occurred_at_us) - min(occurred_at_us), 0) {rows}"
         ).rows

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import PlainSerializer, PlainValidator
@@ -22,6 +23,13 @@ def _to_text(rows: pa.Table) -> str:
 
 def _from_text(stored: Any) -> pa.Table:
     return pa.ipc.open_stream(b64decode(stored)).read_all() if isinstance(stored, str) else stored
+
+
+def dated_table(rows: pd.DataFrame) -> pa.Table:
+    """For rows whose `day` is a number."""
+    days = pa.array(rows["day"], from_pandas=True).cast(pa.int32()).cast(pa.date32())
+    others = pa.Table.from_pandas(rows.drop(columns="day"), preserve_index=False)
+    return others.replace_schema_metadata().append_column("day", days)
 
 
 def _standing(

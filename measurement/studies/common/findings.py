@@ -10,6 +10,7 @@ ALL = "all"
 NONE, OTHERS = "(none)", "(others)"
 # The rows of a source that a study uses.
 INCLUDED = "included"
+EXCLUDED_DAY = "excluded_day"
 # Every estimate rests on this assumption: sound sources and a sound design.
 DESIGN = "design"
 # No estimate rests on this one, so a check of it only alerts.
@@ -85,6 +86,9 @@ class Diagnostic:
     assumption: str = DESIGN
     metrics: tuple[str, ...] = ()
     treatment: str = ALL
+    # The days of its source that a failure casts doubt on, as numbers, and of which topic.
+    days: tuple[int, ...] = ()
+    topic: str | None = None
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ class Gathered[Inputs]:
     inputs: Inputs
     diagnostics: list[Diagnostic]
     exclusions: list[Exclusion]
+    # For a kind that finds for itself that the last day is only partly loaded, the day before.
+    read_until: date | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The settings that every kind of study shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
@@ -58,6 +58,10 @@ class StudySpec(Settings):
 
     def period(self, role: str, as_of: date) -> Period:
         raise NotImplementedError
+
+    def reads(self, needed: set[str], present: Sequence[str]) -> bool:
+        """Whether it reads a source that has these topics."""
+        return not needed.isdisjoint(present)
 
     def is_over(self, as_of: date) -> bool:
         """Whether later days can no longer change the results."""

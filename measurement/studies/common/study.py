@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
+from measurement.config.base import days_of
 from measurement.config.project import Config, key_of, seed_of
 from measurement.config.roles import plain_name
 from measurement.errors import InputError, suggest
@@ -41,6 +42,21 @@ class Study:
             for name in self.config.sources_of(self.name)
             if name in self.bindings.found and self.config.sources[name].role == role
         }
+
+    def excluded_days(self, *roles: str) -> list[date]:
+        """The days that any of its sources of these roles leave out, up to the last that it reads.
+
+        By default they are of every role but assignments, and go from all of those alike.
+        """
+        spec, found = self.config.studies[self.name], set[date]()
+        topics = self.config.needs(self.name).topics
+        for role in roles or topics.keys() - {"assignments"}:
+            for name, binding in self.bound(role).items():
+                days = days_of(self.config.sources[name].excluded_days)
+                if days and (binding.topics is None or spec.reads(topics[role], binding.topics)):
+                    period = spec.period(role, self.as_of)
+                    found.update(day for day in days if period.first <= day <= period.last)
+        return sorted(found)
 
     def require_attributes(
         self, role: str, numeric: Collection[str] = (), *, everywhere: bool = False

@@ -16,7 +16,7 @@ from measurement.results.rows import Row
 from measurement.sources.profiles import Profile
 from measurement.stats.moments import Floats
 from measurement.studies.common.feeds import Feeds
-from measurement.studies.common.findings import INCLUDED, Exclusion
+from measurement.studies.common.findings import EXCLUDED_DAY, INCLUDED, Exclusion
 from measurement.studies.common.spec import Period
 from measurement.studies.common.study import Study
 from measurement.studies.experiment.marts import cluster_sql, stage_sql
@@ -28,6 +28,7 @@ TWO_ARMS, WINDOW_OPEN = "two_arms", "window_open"
 NOT_FRESH, AFTER_ROLLOUT = "exposed_before_start", "after_rollout"
 # An arm with fewer units than this, and under 1% of them, is a stray cell.
 _FEWEST_UNITS = 10
+type Draws = dict[tuple[int, int], Counter[str]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Census:
     # The days of the first and the last unit's assignment, if they have times.
     enrolled: Period | None
     # What was randomised, be it units or clusters: by stage and first day, those in each arm.
-    draws: dict[tuple[int, int], Counter[str]]
+    draws: Draws
     # The clusters with units in more than one arm.
     mixed: int
     # The day of any roll-out that ended a window early, and the windows' mean length in days.
@@ -86,7 +87,7 @@ def take_census(study: Study, warehouse: Warehouse) -> Census:
     timed = days and min(days) >= 0
     enrolled = Period(day_from_number(min(days)), day_from_number(max(days))) if timed else None
     rollout = _rollout([group for group in groups if group["fate"] == INCLUDED], zone)
-    draws = _draws(study, warehouse)
+    draws = _draws(study, warehouse, by_cluster=bool(spec.cluster))
     census = Census(Counter(), Counter(), Counter(), Counter(), enrolled, *draws, rollout)
     for group in groups:
         census.units[group["fate"]] += group["units"]
@@ -121,10 +122,15 @@ def _rollout(counted: list[Row], zone: str) -> tuple[date, float] | None:
     return datetime.fromtimestamp(cuts[0] / SECOND, ZoneInfo(zone)).date(), days / units
 
 
-def _draws(study: Study, warehouse: Warehouse) -> tuple[dict[tuple[int, int], Counter[str]], int]:
+def cohorts(study: Study, warehouse: Warehouse, census: Census) -> Draws:
+    """Like `draws`, but of units even where clusters were randomised."""
+    return _draws(study, warehouse, by_cluster=False)[0] if spec_of(study).cluster else census.draws
+
+
+def _draws(study: Study, warehouse: Warehouse, *, by_cluster: bool) -> tuple[Draws, int]:
     rows = f"""select arm, cohort_day, 0 as mixed from {warehouse.marts}.exposures
         where study_key = {study.key} and excluded_because is null"""
-    if spec_of(study).cluster:
+    if by_cluster:
         rows = f"""select min(arm) as arm, min(cohort_day) as cohort_day,
                 case when min(arm) = max(arm) then 0 else 1 end as mixed
             from {warehouse.marts}.exposures
@@ -135,7 +141,7 @@ def _draws(study: Study, warehouse: Warehouse) -> tuple[dict[tuple[int, int], Co
         f"select {stage_sql(study, 'cohort_day')}, cohort_day, arm, count(*), sum(mixed) "
         f"from ({rows}) as drawn group by cohort_day, arm"
     ).rows
-    draws: dict[tuple[int, int], Counter[str]] = {}
+    draws: Draws = {}
     for stage, day, arm, count, _ in sorted(groups):
         draws.setdefault((stage, day), Counter())[arm] = count
     return draws, int(sum(mixed for *_, mixed in groups))
@@ -174,6 +180,7 @@ def _assignment_fates(study: Study, name: str, profile: Profile, census: Census)
     own = profile.where(lambda tally: tally.topic in (None, spec.experiment_id or study.name))
     yield "other_experiment", profile.usable - own.usable, None
     outside: Counter[str] = Counter()
+    excluded = set(map(day_number, study.excluded_days("assignments")))
     for tally in own.tallies:
         day = day_number(period.first) if tally.day is None else tally.day
         if day < day_number(period.first):
@@ -181,6 +188,8 @@ def _assignment_fates(study: Study, name: str, profile: Profile, census: Census)
         elif day > day_number(period.last):
             late = "after_end" if end < study.as_of else "after_as_of"
             outside[late] += tally.n_rows - tally.missing_keys
+        elif day in excluded:
+            outside[EXCLUDED_DAY] += tally.n_rows - tally.missing_keys
     yield from ((reason, rows, None) for reason, rows in sorted(outside.items()))
     for fate in (NOT_FRESH, AFTER_ROLLOUT, TWO_ARMS):
         yield fate, census.rows[name, fate], census.credited[name, fate]

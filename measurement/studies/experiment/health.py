@@ -188,7 +188,7 @@ def _event(feeds: Feeds, event: str, *, summed: bool) -> Iterator[Diagnostic]:
     yield from feeds.event(event, summed=summed)
     if spec.trigger and spec.trigger.scope == "session":
         for log in feeds.logs("events", event):
-            own = log.profile.about(event).during(spec.period("events", feeds.study.as_of))
+            own = feeds.read(log, spec.period("events", feeds.study.as_of), event)
             what, subject = f"{event!r} rows have no session_id", f"{event} in {log.name}"
             missing = own.total("missing_sessions")
             yield log.gaps(

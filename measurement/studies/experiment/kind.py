@@ -9,6 +9,7 @@ from measurement.studies.common.findings import ALL
 from measurement.studies.common.kind import Gathered, Kind
 from measurement.studies.common.study import Study
 from measurement.studies.experiment import diagnostics, health
+from measurement.studies.experiment.arm_profile import ArmProfile
 from measurement.studies.experiment.calibration import calibrate
 from measurement.studies.experiment.census import (
     NOT_FRESH,
@@ -18,6 +19,7 @@ from measurement.studies.experiment.census import (
     take_census,
 )
 from measurement.studies.experiment.conclusions import conclude
+from measurement.studies.experiment.damage import damage
 from measurement.studies.experiment.drafts import draft
 from measurement.studies.experiment.features import Feature, column
 from measurement.studies.experiment.forecast import forecast
@@ -62,6 +64,7 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]
     enrolled, last = census.enrolled, spec.period("events", study.as_of).last
     if census.rollout:
         last = census.rollout[0] - timedelta(1)
+    by_arm = ArmProfile(feeds, census, warehouse)
     inputs = Inputs(
         summaries=found.metrics,
         control=spec.control,
@@ -79,7 +82,7 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]
         daily=list(read_series(study, units, layout, found.metrics, enrolled, last))
         if enrolled
         else [],
-        details=[found.caps_table()],
+        details=[found.caps_table(), *by_arm.details()],
     )
     checks = []
     if not spec.start or spec.start <= study.as_of:
@@ -87,6 +90,7 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Inputs]
             *feeds.have_rows(),
             *health.enrolment(study, census, feeds.logs("assignments")),
             *health.events(feeds, census, used),
+            *damage(feeds, census, by_arm),
             *health.filters(feeds, census, {k: found.totals[v] for k, v in filtered.items()}),
             *health.attributes(feeds, census, marts.attributes),
             *diagnostics.moved_covariates(inputs),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from measurement.clock import day_number
+from measurement.config.base import days_of
 from measurement.config.metrics import Metric
 from measurement.config.roles import as_id, plain_name
 from measurement.sources.columns import attribute_field
@@ -108,6 +109,11 @@ class Marts:
         if spec.trigger and definitions[names[0]].event == spec.trigger.event:
             notes.append("Trigger methods do not apply, since this metric counts the trigger.")
             triggered = None
+        elif spec.trigger and self._lacks_triggers:
+            notes.append(
+                "Trigger methods do not apply, since the trigger's source leaves days out."
+            )
+            triggered = None
         elif spec.trigger and not all(part.split for part in parts):
             notes.append("Trigger methods do not apply, since a column has no times or sessions.")
         return Recipe(
@@ -119,6 +125,18 @@ class Marts:
             tuple(notes),
             definitions,
             self._readings() if config.metrics[metric].aggregate == "quantile" else None,
+        )
+
+    @cached_property
+    def _lacks_triggers(self) -> bool:
+        """A unit whose trigger was lost would carry its effect into the untriggered complement."""
+        spec, sources = spec_of(self.study), self.study.config.sources
+        days = {day for day in self.study.excluded_days() if day >= (spec.start or day)}
+        event = spec.trigger.event if spec.trigger else ""
+        return any(
+            days & days_of(sources[name].excluded_days)
+            for name, each in self.study.bound("events").items()
+            if each.topics is None or event in each.topics
         )
 
     def _readings(self) -> Readings:

@@ -12,8 +12,10 @@ from measurement.studies.experiment.spec import Spec
 from measurement.studies.experiment.totals import Total, totals_of
 from measurement.warehouse.base import Warehouse
 
+# The days before the start that show what is usual for each arm.
+PROFILED_BEFORE = 14
 _NUMBERS = """study_key enrolment measurement first_day last_day start_us stop_us closed_by_us
-read_from_us read_until_us window_us pre_us kept_pre_us trigger_key""".split()
+read_from_us read_until_us profile_from_us window_us pre_us kept_pre_us trigger_key""".split()
 _EXPERIMENTS = [
     *((name, pa.int64()) for name in _NUMBERS),
     *((name, pa.string()) for name in ("study", "experiment_id", "trigger_scope")),
@@ -69,9 +71,17 @@ def _experiment_row(study: Study, events: list[str], totals: list[Total]) -> dic
     # A plan enrols units at their first event in its dates, whatever they did before.
     is_plan = any("arm" in each.constants for each in study.config.sources.values())
     enrolment = [study.name, experiment_id, spec.start, spec.end, spec.window_days, zone, is_plan]
+    enrolment += study.excluded_days("assignments")
     start_us = day_start(spec.start, zone) if spec.start else DAWN
     kept = spec.kept_events(study.config)
-    measurement = [spec.pre_days, trigger, events, totals, sorted(kept.items())]
+    measurement = [
+        spec.pre_days,
+        trigger,
+        events,
+        totals,
+        sorted(kept.items()),
+        study.excluded_days(),
+    ]
     return {
         "study_key": study.key,
         "study": study.name,
@@ -87,6 +97,7 @@ def _experiment_row(study: Study, events: list[str], totals: list[Total]) -> dic
         "read_until_us": day_end(
             spec.enrolment(study.as_of).last if is_plan else period.last, zone
         ),
+        "profile_from_us": start_us - max(spec.pre_days, PROFILED_BEFORE) * DAY,
         "closed_by_us": closed_by(study),
         "window_us": spec.window_days and spec.window_days * DAY,
         "pre_us": spec.pre_days * DAY,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,12 @@ import pyarrow.compute as pc
 from measurement.checks.gate import gate, waived
 from measurement.checks.suites import judge_directly, share_budget
 from measurement.clock import day_number
+from measurement.config.base import Waiver
 from measurement.stats.moments import Floats
 from measurement.stats.multiplicity import corrected
 from measurement.studies.common.details import Detail, Findings
-from measurement.studies.common.findings import ALL, NOTHING, Diagnostic, Estimate
+from measurement.studies.common.findings import ALL, NOTHING, Diagnostic, Estimate, Verdict
+from measurement.studies.impact.damage import Inspector
 from measurement.studies.impact.many import Fitted, fit_batch, fit_one
 from measurement.studies.impact.marts import Grid, Roster, spec_of
 from measurement.studies.impact.setting import STRUCTURAL, SYNTHETIC, Setting, diagnostic
@@ -28,26 +31,33 @@ _FEW_TARGETS = 10
 _LIKELY, _TOO_FEW = 0.01, "It has too few values, or too few that differ."
 
 
-def _fit(roster: Roster, setting: Setting, grid: Grid) -> list[Fitted]:
+def _fit(roster: Roster, setting: Setting, grid: Grid, inspector: Inspector) -> list[Fitted]:
     spec, select = spec_of(roster.study), roster.select(roster.targets)
     nothing = np.full(len(grid.days), np.nan)
     if spec.sum_targets or len(roster.targets) == 1:
         columns = grid.columns(roster.warehouse.table(select))
         total: Floats = np.sum([columns.get(name, nothing) for name in roster.targets], axis=0)
-        return [
-            fit_one(setting, spec.outcomes[0] if spec.sum_targets else roster.targets[0], total)
-        ]
-    batch = roster.warehouse.map_units(select, partial(fit_batch, setting, grid))
+        name = spec.outcomes[0] if spec.sum_targets else roster.targets[0]
+        damage = inspector.of_target(name, total, columns if spec.sum_targets else {})
+        return [fit_one(setting, name, total, damage)]
+    batch = roster.warehouse.map_units(select, partial(fit_batch, setting, grid, inspector))
     found = {each.name: each for each in (batch.targets if batch else ())}
     return [found.get(name) or fit_one(setting, name, nothing) for name in roster.targets]
 
 
-def analyse(roster: Roster, setting: Setting, grid: Grid) -> tuple[Findings, list[Diagnostic]]:
-    spec, fitted = spec_of(roster.study), _fit(roster, setting, grid)
+def analyse(
+    roster: Roster, setting: Setting, grid: Grid, inspector: Inspector
+) -> tuple[Findings, list[Diagnostic]]:
+    spec, fitted = spec_of(roster.study), _fit(roster, setting, grid, inspector)
     budget, is_many = spec.false_alarm_budget, len(fitted) > _FEW_TARGETS
     checks = {each.name: share_budget("impact", each.diagnostics, budget) for each in fitted}
+
+    def waivers(verdict: Verdict) -> list[Waiver]:
+        source = verdict.diagnostic.source
+        return (roster.study.config.sources[source] if source else spec).waivers
+
     verdicts = {
-        name: [waived(each, spec.waivers, roster.study.as_of) for each in judge_directly(own)]
+        name: [waived(each, waivers(each), roster.study.as_of) for each in judge_directly(own)]
         for name, own in checks.items()
     }
     sound = [t for t in fitted if t.impact and all(v.status != "failed" for v in verdicts[t.name])]
@@ -76,7 +86,10 @@ def analyse(roster: Roster, setting: Setting, grid: Grid) -> tuple[Findings, lis
         estimates += _synthetic(setting, impact, rows)
     findings = Findings(estimates, list(_details(rows, grid, spec.start)))
     if is_many:
-        return findings, [_refusals(len(fitted) - len(sound), len(fitted))]
+        # Each damaged target is withheld already, and its source's owner is told of a few.
+        failed = (v.diagnostic for own in verdicts.values() for v in own if not v.passed)
+        damage = islice((each for each in failed if each.source), _FEW_TARGETS)
+        return findings, [_refusals(len(fitted) - len(sound), len(fitted)), *damage]
     return findings, [each for own in checks.values() for each in own]
 
 

@@ -4,16 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from measurement.checks.damage import AGED_OUT
+from measurement.checks.gate import waived
+from measurement.checks.suites import judge_directly
+from measurement.clock import day_from_number
 from measurement.config.project import key_of
 from measurement.studies.common.details import Findings
 from measurement.studies.common.drafts import TODO
-from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.feeds import Feeds, not_on
 from measurement.studies.common.findings import INCLUDED, Diagnostic, Estimate, Exclusion
 from measurement.studies.common.kind import Gathered, Kind, Names
 from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.study import Study
 from measurement.studies.impact.analysis import analyse
 from measurement.studies.impact.calibration import calibrate, forecast
+from measurement.studies.impact.damage import Inspector, last_step
 from measurement.studies.impact.marts import Roster, Steps, spec_of
 from measurement.studies.impact.setting import AVERAGE, STRUCTURAL, Setting, diagnostic
 from measurement.studies.impact.simulator import simulate
@@ -31,21 +36,41 @@ def names(study: Study) -> Names:
 
 
 def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
-    spec, roster = spec_of(study), Roster.of(study, warehouse)
+    roster = Roster.of(study, warehouse)
+    steps = roster.steps() if roster else None
+    if not roster or not steps or not (last := last_step(roster, steps)):
+        return _gather(feeds, roster, steps)
+    verdict = waived(
+        judge_directly([last])[0], study.config.sources[str(last.source)].waivers, study.as_of
+    )
+    if verdict.status == "failed":
+        study = replace(study, as_of=day_from_number(last.days[-1] - 1))
+        roster, feeds = replace(roster, study=study), replace(feeds, study=study)
+    found = _gather(feeds, roster, roster.steps() if verdict.status == "failed" else steps)
+    read_until = study.as_of if verdict.status == "failed" else None
+    return replace(found, diagnostics=[*found.diagnostics, last], read_until=read_until)
+
+
+def _gather(feeds: Feeds, roster: Roster | None, steps: Steps | None) -> Gathered[Findings]:
+    study, spec = feeds.study, spec_of(feeds.study)
     waiting = Estimate(metric="", treatment=study.name, estimand=AVERAGE, method=STRUCTURAL)
     why = "It starts on {}." if spec.start > study.as_of else "It has no whole step from {} on."
     waiting = replace(waiting, status="immature", reasons=(why.format(spec.start),))
     findings = Findings([replace(waiting, metric=name) for name in spec.outcomes])
-    steps = roster.steps() if roster else None
     counts = _counts(roster, steps) if roster else {}
     found = list(_source_checks(feeds, counts)) if spec.start <= study.as_of else []
     if roster and steps and spec.start <= study.as_of:
         timeline, flight = steps.timeline, steps.flight
         if flight.first < len(timeline.times):
+            controls = steps.grid.columns(roster.warehouse.table(roster.select(roster.controls)))
+            inspector = Inspector.of(roster, steps, controls)
+            found += inspector.of_others(
+                controls, roster.totals(roster.spends, steps, "total") if roster.spends else None
+            )
             setting = Setting.of(
                 timeline,
                 flight,
-                steps.grid.columns(warehouse.table(roster.select(roster.controls))),
+                controls,
                 structure=timeline.structure(spec.season, spec.trend, spec.scale),
                 placebos=spec.placebos,
                 alpha=1 - spec.confidence,
@@ -54,7 +79,7 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Finding
                 spend=roster.spend(steps),
             )
             setting.require_cycles(spec.season)
-            findings, tests = analyse(roster, setting, steps.grid)
+            findings, tests = analyse(roster, setting, steps.grid, inspector)
             found += tests
     elif roster and spec.start <= study.as_of:
         detail = "Its series have no values in the study's dates."
@@ -70,6 +95,7 @@ def _counts(roster: Roster, steps: Steps | None) -> Counts:
     own = roster.rows_of([*roster.targets, *roster.controls, *roster.spends])
     spends = ", ".join(map(roster.warehouse.literal, ["", *roster.spends]))
     is_spend, is_read = f"series in ({spends})", f"day < {steps.edges[-1]}" if steps else "true"
+    is_kept = not_on("day", roster.study.excluded_days())
     counts = {}
     for key in map(key_of, roster.study.bound("series")):
         used = f"case when {is_spend} then parts_{key} when source_key = {key} then 1 else 0 end"
@@ -82,7 +108,9 @@ def _counts(roster: Roster, steps: Steps | None) -> Counts:
             "other_copies": f"{is_read} and not {is_spend} then copies",
         }
         listed = ", ".join(f"coalesce(sum(case when {sql} end), 0)" for sql in sums.values())
-        (found,) = roster.warehouse.execute(f"select {listed} {own} and rows_{key} > 0").rows
+        (found,) = roster.warehouse.execute(
+            f"select {listed} {own} and {is_kept} and rows_{key} > 0"
+        ).rows
         counts[key] = Counter(dict(zip(sums, map(int, found), strict=True)))
     return counts
 
@@ -94,6 +122,9 @@ def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
     used = [log for log in feeds.logs("series") if counts.get(key_of(log.name), Counter()).total()]
     period = spec_of(study).period("series", study.as_of)
     period = replace(period, last=min(period.last, spec_of(study).end or period.last))
+    in_use = replace(feeds, profiles={log.name: log.profile for log in used})
+    yield from in_use.damage("series", period, spared=[AGED_OUT])
+    yield from in_use.aged_out("series", replace(period, first=spec_of(study).start))
     for log in used:
         own = counts[key_of(log.name)]
         conflicts = own["conflicts"]

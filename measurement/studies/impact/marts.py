@@ -69,6 +69,8 @@ class Grid:
     days: list[int]
     # The steps over which an absent row is zero. A feed that has stalled says nothing.
     zeros: int
+    # The steps that hold a day which is left out.
+    excluded: tuple[int, ...] = ()
 
     def columns(self, rows: pa.Table) -> dict[str, Floats]:
         if not len(rows):
@@ -80,6 +82,7 @@ class Grid:
         steps = np.searchsorted(self.days, rows["day"].to_numpy())
         known = ~np.isnan(values) & (steps < len(self.days))
         cells[codes[known], steps[known]] = values[known]
+        cells[:, self.excluded] = np.nan
         return dict(zip(map(str, names), cells, strict=True))
 
 
@@ -99,6 +102,8 @@ class Roster:
     targets: list[str]
     controls: list[str]
     spends: list[str]
+    # The source of each series.
+    homes: dict[str, str]
 
     @classmethod
     def of(cls, study: Study, warehouse: Warehouse) -> Self | None:
@@ -125,7 +130,9 @@ class Roster:
             )
         if spec.spend is not None and len(targets) > 1 and not spec.sum_targets:
             raise InputError("`spend` is for one target. Set `sum_targets: true`, or remove it.")
-        return cls(study, warehouse, targets, controls, spends)
+        sources = {key_of(name): name for name in study.config.sources}
+        own = {name: sources[key] for name, key in sorted(homes)}
+        return cls(study, warehouse, targets, controls, spends, own)
 
     def rows_of(self, names: Sequence[str]) -> str:
         period = spec_of(self.study).period("series", self.study.as_of)
@@ -158,20 +165,36 @@ class Roster:
         if len(timeline.times) < 2:
             return None
         numbers = [day_number(cast(date, each.date())) for each in timeline.times]
-        grid = Grid(numbers, bisect_right(numbers, days[-1]) if spec.missing else 0)
+        left_out = {bisect_right(edges, day_number(day)) - 1 for day in self.study.excluded_days()}
+        zeros = bisect_right(numbers, days[-1]) if spec.missing else 0
+        grid = Grid(numbers, zeros, tuple(sorted(left_out & set(range(len(numbers))))))
         return Steps(timeline, grid, flight, edges[: len(numbers) + 1])
 
     def spend(self, steps: Steps) -> Spend | None:
         spec, flight = spec_of(self.study), steps.flight
         if not isinstance(spec.spend, list):
             return Spend.of_amount(spec.spend, flight) if spec.spend else None
+        amounts = self.totals(self.spends, steps, "total")
+        cycle = 7 if steps.timeline.season == 7 else 1
+        return Spend.of_series(
+            amounts, flight, cycle, steps.grid.excluded, has_zeros=bool(spec.missing)
+        )
+
+    def goes_past(self, day: int) -> bool:
+        """Whether any series has rows after that day, up to the as-of date."""
+        later = f"day between {day + 1} and {day_number(self.study.as_of)}"
+        table = f"{self.warehouse.marts}.impact_series"
+        return bool(self.warehouse.execute(f"select 1 from {table} where {later} limit 1").rows)
+
+    def totals(self, names: Sequence[str], steps: Steps, column: str = "value") -> Floats:
+        """For each step, the sum of these series; NaN where they have no row, or it is left out."""
         rows = self.warehouse.execute(
-            f"select day, sum(total) {self.rows_of(self.spends)} and total is not null "
+            f"select day, sum({column}) {self.rows_of(names)} and {column} is not null "
             f"and day >= {steps.edges[0]} and day < {steps.edges[-1]} group by day order by day"
         ).rows
         amounts = np.full(len(steps.timeline.times), np.nan)
         for day, amount in rows:
             step = bisect_right(steps.edges, day) - 1
             amounts[step] = np.nan_to_num(amounts[step]) + amount
-        cycle = 7 if steps.timeline.season == 7 else 1
-        return Spend.of_series(amounts, flight, cycle, has_zeros=bool(spec.missing))
+        amounts[list(steps.grid.excluded)] = np.nan
+        return amounts

@@ -1,6 +1,8 @@
 """The settings of an impact study."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -42,6 +44,14 @@ class Spec(StudySpec, Campaign):
 
     def needs(self, name: str, config: Config) -> Needs:
         return Needs({"series": {ALL}})
+
+    def reads(self, needed: set[str], present: Sequence[str]) -> bool:
+        spends = self.spend if isinstance(self.spend, list) else []
+        patterns = {*self.target, *spends, *(["*"] if self.controls is None else self.controls)}
+        wild = (each for each in patterns if set(each) & set("*?["))
+        return not patterns.isdisjoint(present) or any(
+            fnmatchcase(name, pattern) for pattern in wild for name in present
+        )
 
     def period(self, role: str, as_of: date) -> Period:
         first = self.start - timedelta(self.history_days) if self.history_days else date.min

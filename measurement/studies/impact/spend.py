@@ -1,11 +1,13 @@
 """What an intervention changed in spending, over the same steps as its effect."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from measurement.stats.moments import Floats
+from measurement.stats.runs import middle
 from measurement.studies.impact.flight import Flight
 
 # The usual level is that of so many cycles, and may leave this share of the change in doubt.
@@ -27,8 +29,21 @@ class Spend:
         return cls(amount * flight.shares / (flight.shares.sum() or 1))
 
     @classmethod
-    def of_series(cls, amounts: Floats, flight: Flight, cycle: int, *, has_zeros: bool) -> Self:
+    def of_series(
+        cls,
+        amounts: Floats,
+        flight: Flight,
+        cycle: int,
+        excluded: Sequence[int],
+        *,
+        has_zeros: bool,
+    ) -> Self:
         """`amounts` is for each step, and NaN where there is no row."""
+        amounts = amounts.copy()
+        # A step that is left out has no outcome, and so no part in the return. It is no gap.
+        for step in excluded:
+            alike = amounts[step % cycle : flight.first : cycle][-_CYCLES:]
+            amounts[step] = np.nan_to_num(middle(alike))
         before, during = amounts[: flight.first], amounts[flight.first : flight.stop]
         spent = np.nan_to_num(during)
         if not np.nan_to_num(before[-cycle:]).any():

@@ -7,6 +7,8 @@ from measurement.stats.moments import Floats
 from measurement.stats.streams import Instants, Stock, add_products, overlap_from_later
 from measurement.studies.incrementality.timeline import CLUSTERS, FREQUENCIES, Timeline, waves
 
+_GAP_SPACING = 3 * HOUR
+
 
 def _flat(cells: Floats) -> Floats:
     return cells.reshape(len(cells), cells.shape[1] * cells.shape[2])
@@ -103,10 +105,25 @@ class Sampled:
         cells[:, offset : offset + self._rates.shape[1]] = _flat(self._delivered.at(instants))
 
     def gram(self) -> Floats:
-        terms = np.hstack([self._rates, self._timeline.baseline_terms(self._negatives)])
-        sums = np.zeros((CLUSTERS, terms.shape[1], terms.shape[1]))
-        add_products(sums, self._timeline.clusters[self._negatives.units], terms, terms)
-        return sums * self._hours
+        return _products(self._timeline, self._negatives, self._rates) * self._hours
+
+
+def _products(timeline: Timeline, instants: Instants, rates: Floats) -> Floats:
+    terms = np.hstack([rates, timeline.baseline_terms(instants)])
+    sums = np.zeros((CLUSTERS, terms.shape[1], terms.shape[1]))
+    add_products(sums, timeline.clusters[instants.units], terms, terms)
+    return sums
+
+
+def gram_of_gaps(timeline: Timeline, ads: ClosedForm | Sampled) -> Floats | float:
+    """The part of `gram` that lies in the design's gaps, from an instant in every few hours."""
+    total: Floats | float = 0.0
+    phases = (timeline.hashes // CLUSTERS % _GAP_SPACING).astype(np.int64)
+    for first, stop in timeline.design.gaps:
+        for times in (phases + start for start in range(first, stop, _GAP_SPACING)):
+            instants = Instants(np.flatnonzero(times < stop), times[times < stop])
+            total += _products(timeline, instants, ads.rate(instants)) * _GAP_SPACING / HOUR
+    return total
 
 
 def ad_stock(timeline: Timeline) -> ClosedForm | Sampled:

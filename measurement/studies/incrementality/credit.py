@@ -62,7 +62,7 @@ class Credit:
         inside = instants.times >= 0
         self.conversions, self.values, self.rows = instants[inside], values[inside], rows[inside]
         self.worth = timeline.features[timeline.won] @ rule.values
-        self.to_come = design.remaining(design.stop - timeline.impressions.times) @ rule.mix
+        self.to_come = design.unobserved(timeline.impressions.times) @ rule.mix
         self.conversion, self.impression = timeline.pairs(self.conversions, -design.reach, 0)
         ages = self.conversions.times[self.conversion] - timeline.impressions.times[self.impression]
         self.lifts = self.worth[self.impression] * (design.density(ages) @ rule.mix)

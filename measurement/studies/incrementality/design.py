@@ -51,6 +51,8 @@ class Design:
     retargeting: tuple[int, int] | None = None
     # For each fold of units, the coefficients of the chance of winning. Empty if it is logged.
     win_models: list[list[float]] = field(default_factory=list)
+    # The spans of time in which outcomes are left out.
+    gaps: list[tuple[int, int]] = field(default_factory=list)
 
     @cached_property
     def attributes(self) -> list[Attribute]:
@@ -92,6 +94,11 @@ class Design:
         return np.asarray(
             np.exp(-((np.maximum(ages, 0)[:, None] / self.scales) ** self.kernel_shape))
         )
+
+    def unobserved(self, times: Integers) -> Floats:
+        """By impression and kernel, the share of the effect in a gap or after the end."""
+        lost = (self.remaining(a - times) - self.remaining(b - times) for a, b in self.gaps)
+        return sum(lost, self.remaining(self.stop - times))
 
     def density(self, ages: Integers) -> Floats:
         """The share that comes in an hour at that age. The kernels are Weibull densities."""

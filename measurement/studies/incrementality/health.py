@@ -6,7 +6,7 @@ from datetime import timedelta
 from math import ceil
 
 from measurement.config.project import key_of
-from measurement.studies.common.feeds import Feeds
+from measurement.studies.common.feeds import OF_VALUES, Feeds
 from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
 from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.spec import Period
@@ -23,9 +23,15 @@ def source_checks(feeds: Feeds, bids: BidCounts, events: EventCounts) -> Iterato
     yield from feeds.have_rows()
     yield from feeds.topic_occurs("campaign_occurs", "bids", name)
     yield from feeds.keys("bids", name)
+    # The weeks before the start only sharpen the estimate, and damage there cannot bias it.
     yield from feeds.metrics(spec, period)
+    flight = Period(period.first, min(period.last, spec.end or period.last))
+    yield from feeds.spend_damage("bids", flight, name)
     if spec.retargeting and spec.retargeting.event not in spec.events(study.config):
         yield from feeds.event(spec.retargeting.event, summed=False)
+        yield from feeds.damage(
+            "events", flight, spec.retargeting.event, (*OF_VALUES, "loaded_once")
+        )
     logs = feeds.logs("bids", name)
     for log in logs:
         if not log.was_succeeded(logs, period, study.as_of):

@@ -23,7 +23,7 @@ from measurement.warehouse.base import Warehouse
 MOST_LEVELS = 200_000
 # A level needs so many impressions for an effect of its own, and so many levels may have one.
 _FEWEST_IMPRESSIONS, _MOST_PER_ATTRIBUTE, _MOST_FEATURES = 200, 8, 20
-_NEGATIVES, _BANDS = 10, 3
+_NEGATIVES, _BANDS, _SPILL = 10, 3, 3
 _COUNTS = {
     "invalid": "not is_valid",
     "not_randomised": "is_valid and not is_used",
@@ -96,6 +96,7 @@ class Marts:
             logged=[attribute for attribute, _, _ in surveyed],
             repeat=round(spec.repeats_within * HOUR) or None,
             retargeting=(slots.index(signal.event), round(signal.hours * HOUR)) if signal else None,
+            gaps=self._gaps(start, day_end(last, zone)),
         )
         if spec.negatives or spec.kernel_shape != 1:
             ((units,),) = self.warehouse.execute(
@@ -113,6 +114,21 @@ class Marts:
             each.name: (self.field(each.name), labels) for each, _, labels in surveyed if labels
         }
         return design, Streams(self.warehouse, self.bids, self.events, columns, wide)
+
+    def _gaps(self, start: int, stop: int) -> list[tuple[int, int]]:
+        """Where units are randomised, the bids that are left out still act on the days after."""
+        spec, zone = spec_of(self.study), self.study.config.timezone
+        after = round(_SPILL * max(spec.kernel_hours) * HOUR) * (spec.randomised_by == "unit")
+        gaps: list[tuple[int, int]] = []
+        for day in (day for day in self.study.excluded_days() if day >= spec.start):
+            first, last = (
+                day_start(day, zone) - start,
+                min(day_end(day, zone) + after, stop) - start,
+            )
+            if gaps and first <= gaps[-1][1]:
+                first = gaps.pop()[0]
+            gaps.append((first, last))
+        return gaps
 
     def field(self, name: str) -> str:
         kind = "number" if self.study.is_numeric("bids", name) else "text"

@@ -14,7 +14,7 @@ from numba import njit
 from measurement.clock import DAY, HOUR
 from measurement.stats.moments import Floats, Sums
 from measurement.stats.streams import Instants, Integers, Stock, add_products
-from measurement.studies.incrementality.ad_stock import ad_stock
+from measurement.studies.incrementality.ad_stock import ad_stock, gram_of_gaps
 from measurement.studies.incrementality.design import Design
 from measurement.studies.incrementality.spec import HISTORY_DAYS
 from measurement.studies.incrementality.timeline import CLUSTERS, Timeline
@@ -66,6 +66,12 @@ class Windows:
         for place, total in enumerate(self._totals):
             cells[:, place] = total.at(instants)[:, 0, 0]
         self.ads.write_delivered(instants, cells, len(self._totals))
+        # What ads deliver in a gap has no outcomes to go with it.
+        for first, stop in self.timeline.design.gaps:
+            lost = np.zeros((len(cells), self._begun.shape[1]))
+            inside = instants.at(instants.times.clip(first, stop))
+            self.ads.write_delivered(inside, lost, len(self._totals))
+            cells[:, : lost.shape[1]] -= lost
 
     @cached_property
     def bids_before(self) -> Floats:
@@ -95,7 +101,8 @@ class Windows:
         """Each window's hours; and, until the next call, its outcomes, ad stocks and controls."""
         bids = self.timeline.bids
         ends = np.minimum(bids.times + window, self.timeline.design.stop)
-        hours = (ends - bids.times) / HOUR
+        lost = (ends.clip(*gap) - bids.times.clip(*gap) for gap in self.timeline.design.gaps)
+        hours = (ends - bids.times - sum(lost)) / HOUR
         self._write_so_far(bids.at(ends), self._cells)
         _finish(self._cells, self._begun, self.controls, hours)
         return hours, self._cells
@@ -138,7 +145,7 @@ def summarise(design: Design, rows: pa.Table) -> Moments:
     odds = draws * windows.surprise
     fitted.append((controls.T * draws if design.by_unit else controls.T) @ cells)
 
-    gram = windows.ads.gram()
+    gram = windows.ads.gram() - gram_of_gaps(timeline, windows.ads)
     outcomes = []
     for instants, values in windows.conversions:
         inside = instants[instants.times >= 0]
@@ -186,7 +193,7 @@ def _arms(timeline: Timeline) -> Floats:
 
 def _impressions(timeline: Timeline) -> Floats:
     design, features = timeline.design, timeline.features[timeline.won]
-    left = design.remaining(design.stop - timeline.impressions.times)
+    left = design.unobserved(timeline.impressions.times)
     to_come = (left[:, :, None] * features[:, None]).reshape(
         len(left), left.shape[1] * features.shape[1]
     )

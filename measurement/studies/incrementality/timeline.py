@@ -80,6 +80,8 @@ class Timeline:
         """One outcome's, with their values and rows. A refund is not counted, but is summed."""
         outcome = self.design.outcomes[number]
         _, rows = self.events(outcome.slot)
+        for first, stop in self.design.gaps:
+            rows = rows[(self._all.times[rows] < first) | (self._all.times[rows] >= stop)]
         rows = rows if outcome.is_money else rows[self.column("value")[rows] >= 0]
         values = self.column("value")[rows] if outcome.is_money else np.ones(len(rows))
         return self._all[rows], values, rows

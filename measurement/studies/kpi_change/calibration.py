@@ -16,22 +16,16 @@ from measurement.studies.kpi_change import outputs
 from measurement.studies.kpi_change.explanation import Explanation, blank_rows
 from measurement.studies.kpi_change.marts import Traffic
 from measurement.studies.kpi_change.parts import UNEXPLAINED
-from measurement.studies.kpi_change.spec import Spec
+from measurement.studies.kpi_change.spec import Chosen, Spec
 
 _MOST_ROWS, _TRIALS, _FEWEST_DAYS = 300_000, 200, 6
 _PLACEBO = "Reference days are drawn at random to be the analysis, in pairs of the same weekday."
 
 
-class _Pretended(Spec):
-    chosen: tuple[list[date], list[date]]
-
-    def days(self, as_of: date) -> tuple[list[date], list[date]]:
-        return self.chosen
-
-
 def calibrate(bench: Bench) -> Iterator[Rehearsal]:
     spec, study = bench.settings(Spec), bench.study()
-    traffic, (reference, analysis) = Traffic.of(study, bench.warehouse), spec.days(study.as_of)
+    traffic = Traffic.of(study, bench.warehouse)
+    reference, analysis = traffic.spec.days(study.as_of)
     fields = [feature.field for feature in traffic.layout.features]
     texts = ", ".join(f"coalesce(cast({each} as {bench.warehouse.text}), '')" for each in fields)
     select = traffic.select(reference, f", concat_ws('|', {texts}) as unit_id")
@@ -46,7 +40,7 @@ def calibrate(bench: Bench) -> Iterator[Rehearsal]:
         shuffled = [reference[n] for n in rng.permutation(len(reference))]
         shuffled.sort(key=lambda day: weekdays[day.weekday()])
         later = sorted(rng.permutation(np.array(shuffled[1::2]))[: len(analysis)])
-        own = _Pretended(**dict(spec), chosen=(sorted(set(reference) - set(later)), later))
+        own = Chosen(**dict(spec), chosen=(sorted(set(reference) - set(later)), later))
         is_later = np.isin(days, list(map(day_number, later)))
         dosed = rows.drop_columns("value").append_column("value", [values * (1 + dose * is_later)])
 

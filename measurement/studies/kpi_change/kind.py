@@ -42,7 +42,7 @@ def plan(studies: list[Study], warehouse: Warehouse) -> Plan:
 
 def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Findings]:
     spec, traffic = spec_of(study), f"{warehouse.marts}.kpi_traffic"
-    reference, analysis = spec.days(study.as_of)
+    reference, analysis = spec.without(feeds.excluded, study.as_of).days(study.as_of)
     both = f"({among(reference)} or {among(analysis)}) and day <= {day_number(study.as_of)}"
     counts: Counts = warehouse.execute(
         f"""select source_key, day, count(*), count(case when volume < 0 then 1 end),
@@ -50,10 +50,15 @@ def gather(study: Study, warehouse: Warehouse, feeds: Feeds) -> Gathered[Finding
         from {traffic} where {both} group by source_key, day"""
     ).rows
     found, exclusions = list(_source_checks(feeds, counts)), list(_exclusions(feeds, counts))
-    last = max(reference[-1], analysis[-1])
+    last = max(days[-1] for days in spec.days(study.as_of))
     blanks = Findings(blank_rows(spec, status="immature", reasons=(f"Its periods end on {last}.",)))
     if study.as_of < last:
         return Gathered(blanks, found, exclusions)
+    if spec.rolling and not analysis:
+        reasons = ("Its latest days are left out, so there is nothing new to explain.",)
+        return Gathered(
+            Findings(blank_rows(spec, status="immature", reasons=reasons)), found, exclusions
+        )
     busy = {day for _, day, _, _, volume in counts if volume}
     least = min(len(busy & set(map(day_number, days))) for days in (reference, analysis))
     detail = "The reference or the analysis period has no volume. Check the study's dates."
@@ -77,8 +82,12 @@ def _source_checks(feeds: Feeds, counts: Counts) -> Iterator[Diagnostic]:
     for name, period in zip(("reference", "analysis"), periods, strict=True):
         checks = feeds.cover("traffic", period)
         yield from (replace(each, subject=f"{each.subject}, {name}") for each in checks)
+    read = {
+        day for days in spec.without(feeds.excluded, study.as_of).days(study.as_of) for day in days
+    }
+    yield from replace(feeds, only_days=read).damage("traffic", whole)
     for log in feeds.logs("traffic"):
-        own = log.profile.during(whole)
+        own = feeds.read(log, whole)
         yield log.gaps(
             "missing_values", own.total("missing_values"), own.rows, "rows have no value"
         )

@@ -19,7 +19,8 @@ from measurement.warehouse.base import Warehouse
 
 
 def among(days: list[date]) -> str:
-    numbers = [day_number(day) for day in days]
+    if not (numbers := [day_number(day) for day in days]):
+        return "false"
     if numbers[-1] - numbers[0] + 1 == len(numbers):
         return f"day between {numbers[0]} and {numbers[-1]}"
     return f"day in ({', '.join(map(str, numbers))})"
@@ -37,7 +38,8 @@ class Traffic:
     def of(cls, study: Study, warehouse: Warehouse) -> Traffic:
         features = study.config.needs(study.name).attributes("traffic")
         numeric = {name for name in features if study.is_numeric("traffic", name)}
-        return cls(study.settings(Spec), study.as_of, warehouse, numeric)
+        spec = study.settings(Spec).without(study.excluded_days(), study.as_of)
+        return cls(spec, study.as_of, warehouse, numeric)
 
     def select(self, days: list[date], more: str = "") -> str:
         fields = (attribute_field(name) for names in self.spec.groups.values() for name in names)

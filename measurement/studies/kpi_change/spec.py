@@ -1,5 +1,6 @@
 """The settings of a study of a KPI's change."""
 
+from collections.abc import Collection
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -77,3 +78,21 @@ class Spec(StudySpec):
 
     def is_over(self, as_of: date) -> bool:
         return not self.rolling and as_of >= max(days[-1] for days in self.days(as_of))
+
+    def without(self, excluded: Collection[date], as_of: date) -> Spec:
+        """A rolling reference keeps whole weeks, and the same weekdays as its analysis."""
+        reference, analysis = ([d for d in own if d not in excluded] for own in self.days(as_of))
+        if self.rolling:
+            weeks = range(self.rolling.weeks, 0, -1)
+            past = [[day - timedelta(weeks=back) for day in analysis] for back in weeks]
+            reference = [day for week in past if not set(week) & set(excluded) for day in week]
+        return Chosen(**dict(self), chosen=(reference, analysis)) if excluded else self
+
+
+class Chosen(Spec):
+    """With the days of its reference and of its analysis given one by one."""
+
+    chosen: tuple[list[date], list[date]]
+
+    def days(self, as_of: date) -> tuple[list[date], list[date]]:
+        return self.chosen

@@ -1,6 +1,7 @@
 """Measures whether a TV study's logs are fit to be read, and accounts for their rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 import pandas as pd
@@ -30,7 +31,12 @@ def source_checks(feeds: Feeds, campaign: Campaign, warehouse: Warehouse) -> Ite
     yield from feeds.keys("tv_viewing")
     yield from feeds.keys("tv_spots", name)
     yield from feeds.cover("tv_viewing", Period(spec.history_start, min(as_of, spec.end)))
-    yield from feeds.metrics(spec, Period(spec.start, min(as_of, spec.last_day)))
+    yield from feeds.metrics(
+        spec, Period(spec.start, min(as_of, spec.last_day)), spec.period("events", as_of)
+    )
+    flight = Period(spec.start, min(as_of, spec.end))
+    yield from feeds.spend_damage("tv_spots", flight, name)
+    yield from feeds.damage("tv_viewing", replace(flight, first=spec.history_start))
     yield from feeds.attributes(warehouse, _analysed(study, warehouse))
     if campaign.households:
         outcomes = own_rows(study, warehouse, "tv_outcomes")
@@ -86,7 +92,7 @@ def doubts(feeds: Feeds, campaign: Campaign) -> Iterator[str]:
         yield f"{twins:,} spots differ from another only in their id, and count as well."
     spec = spec_of(study)
     name, read = spec.campaign_id or study.name, Period(spec.history_start, spec.last_day)
-    near = sum(log.profile.about(name).during(read).usable for log in feeds.logs("tv_spots"))
+    near = sum(feeds.read(log, read, name).usable for log in feeds.logs("tv_spots"))
     if (outside := near - len(campaign.rows)) > 0:
         yield (
             f"{outside:,} of its spots aired in the history or after `end`. Their cost is left "

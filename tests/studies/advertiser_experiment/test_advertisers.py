@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from helpers.advertisers_by_hand import SPEC, analyse, trial
-from helpers.marks import simulation
+from helpers.marks import simulation, slow
 from helpers.public_data import published_answers, shared
 from helpers.rows import one, pick
 from measurement import causal_forest
@@ -139,6 +139,7 @@ def test_hillstrom_agrees_with_grf(name):
     )
 
 
+@slow
 def test_a_plan_is_reproducible_and_its_file_runs_the_study(shop):
     rng = np.random.default_rng(0)
     auctions = market.log(20_000, date(2026, 2, 22), rng)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from helpers import feeds, planned_shop
-from helpers.marks import simulation
+from helpers.marks import simulation, slow
 from helpers.rows import one, pick
 from measurement.errors import InputError
 from measurement.pipeline import bench
@@ -43,6 +43,7 @@ def test_each_faulty_design_is_blocked_by_its_own_check(shop):
     assert list(decided[decided].index) == list(shop.read("series").study.unique()) == ["declared"]
 
 
+@slow
 def test_novelty_shows_by_day_and_a_late_link_restates_the_result(shop):
     log = feeds.assignments()
     extra = pick(log, arm="new").assign(
@@ -123,6 +124,7 @@ def test_bare_dates_keep_their_day_across_a_clock_change(shop):
     assert totals.to_dict() == pytest.approx({"visits": 320, "next_day": 20})
 
 
+@slow
 def test_a_plan_counts_the_cost_of_a_ramp(shop):
     stages = {"allocation": {"old": 19, "new": 1}, "ramp": {"2026-03-05": {"old": 1, "new": 1}}}
     log, rng = feeds.assignments(4000), np.random.default_rng(0)

@@ -107,7 +107,8 @@ def published(shop, engine):
     events.loc[::3, "unit_id"] = events.unit_id.replace(hidden)
     shop.source("links", "identities", pd.concat([links, links[:5], extra]))
     shop.source("log", "assignments", log.assign(unit_id=log.unit_id.replace(hidden)))
-    shop.source("events", "events", events)
+    # The log's last day has only the sessions that ran past midnight.
+    shop.source("events", "events", events, real_days="2026-03-21")
     shop.source("users", "units", users)
     shop.settings["metrics"] = METRICS
     common = {"start": "2026-03-01", "end": "2026-03-14", "window_days": 7, "pre_days": 14}

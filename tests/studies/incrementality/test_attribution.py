@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from helpers import bids_by_hand
-from helpers.marks import ENGINES_WITH_SPARK_SPARED
+from helpers.marks import ENGINES_WITH_SPARK_SPARED, slow
 from helpers.rows import one, pick
 from measurement.report.site import pages
 from measurement.studies.incrementality.simulator import SEED, World, draw, simulate
@@ -84,6 +84,7 @@ def test_credit_adds_up_every_way(shop):
 
 
 @pytest.mark.parametrize("engine", ENGINES_WITH_SPARK_SPARED)
+@slow
 def test_learned_wins_bands_and_wide_attributes_and_only_the_latest_rows_are_kept(new_shop, engine):
     def edit(bids):
         site = "it's site " + (bids.opportunity_id % 20 + 20 * (bids.format == "video")).astype(str)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from helpers import tv_by_hand
-from helpers.marks import simulation
+from helpers.marks import simulation, slow
 from helpers.rows import one, pick
 from measurement.report.site import pages
 from measurement.stats.intervals import Looks
@@ -99,6 +99,7 @@ def test_a_day_missing_from_the_viewing_blocks_the_study(shop):
     assert "no rows from 2026-03-10 to 2026-03-10" in shop.outcomes["spring_tv"].reason
 
 
+@slow
 def test_turnover_and_a_renamed_network_do_not_deflate_the_return(shop):
     file = simulated(shop, World()).folder / "data/tv_viewing.parquet"
     study = shop.settings["studies"]["spring_tv"]

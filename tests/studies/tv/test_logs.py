@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pandas as pd
 import pytest
 
-from helpers.marks import ENGINES, SERVERS
+from helpers.marks import ENGINES, SERVERS, slow
 from helpers.rows import one, pick
 from measurement.warehouse import open_warehouse
 
@@ -129,6 +129,7 @@ def test_a_campaign_by_hand(new_shop, engine):
 
 
 @pytest.mark.parametrize("engine", SERVERS)
+@slow
 def test_settings_and_late_rows_rebuild_the_marts(new_shop, engine):
     shop = campaign(new_shop(engine), min_overlap_seconds=10, max_session_hours=9)
     shop.run("2026-03-13")

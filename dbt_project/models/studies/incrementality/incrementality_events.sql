@@ -20,3 +20,4 @@ inner join (
 ) as units on units.study_key = studies.study_key and units.unit_id = events.unit_id
 where events.occurred_at_us >= studies.history_us
     and events.occurred_at_us < studies.stop_us
+    and {{ is_kept_day('studies.study_key', 'events.occurred_at_us') }}

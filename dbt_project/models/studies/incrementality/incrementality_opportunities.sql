@@ -13,6 +13,7 @@
     inner join ({{ studies_to_build('config_incrementality') }}) as studies
         on studies.campaign_id = bids.campaign_id
     where not lacks_key and occurred_at_us >= studies.start_us and occurred_at_us < studies.bids_stop_us
+        and {{ is_kept_day('studies.study_key', 'bids.occurred_at_us') }}
 {% endset %}
 
 with repeated as (

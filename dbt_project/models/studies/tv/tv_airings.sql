@@ -22,6 +22,7 @@ with own as (
         on studies.campaign_id = spots.campaign_id
     {{ join_aliases_and_delays('studies.study_key', 'spots.network', 'spots.feed') }}
     where not spots.lacks_key and spots.aired_at_us < studies.stop_us
+        and {{ is_kept_day('studies.study_key', 'spots.aired_at_us') }}
 ),
 
 ranked as (

@@ -23,5 +23,6 @@ from (
     where not events.lacks_key
         and events.occurred_at_us >= studies.history_us
         and events.occurred_at_us < studies.stop_us
+        and {{ is_kept_day('studies.study_key', 'events.occurred_at_us') }}
 ) as phased
 group by study_key, version, unit_id, source_key, event_key, phase
