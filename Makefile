@@ -56,6 +56,8 @@ calibration: $(UV)
 	$(RUN) python benchmarks/calibration_kpi_change.py
 	$(RUN) python benchmarks/calibration_marketplace.py
 	$(RUN) python benchmarks/calibration_checks.py
+	$(RUN) python benchmarks/calibration_feeds.py damaged
+	$(RUN) python benchmarks/calibration_feeds.py healthy 100
 
 # In this folder pyenv would follow .python-version, and fail if it lacks that Python.
 $(UV):

@@ -1,0 +1,1 @@
+"""Real feeds with planted effects, and random damage to them."""
