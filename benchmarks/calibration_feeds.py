@@ -78,7 +78,6 @@ class Lab:
 
 
 def headline(outcome, case, method=None):
-    assert outcome.status not in ("error", "failed", "refused"), outcome.reason
     own = (
         row for row in outcome.estimates if row.estimand == case.estimand and row.segment == "all"
     )
@@ -132,6 +131,7 @@ def damaged(world, seed):
                 "move": bare,
                 "silent": (move(headline(guarded, case)) or 0) > 1 and not is_spared,
                 "noticed": bool(set(failures(guarded)) & set(CHECKS)),
+                "error": guarded.status in ("error", "failed", "refused"),
                 "failed": " ".join(failures(guarded)),
             }
         )
@@ -185,7 +185,9 @@ def main(mode, count="30", first="1000", *worlds):
     with get_context("spawn").Pool() as pool:
         rows = pd.DataFrame(row for own in pool.starmap(work, jobs, chunksize=1) for row in own)
     flags = list(rows.select_dtypes(bool))
-    wrong = rows[rows.silent] if mode == "damaged" else rows[rows[flags[:2]].any(axis=1)]
+    wrong = (
+        rows[rows.silent | rows.error] if mode == "damaged" else rows[rows[flags[:2]].any(axis=1)]
+    )
     print(wrong.to_string(index=False), file=sys.stderr)
     for key in ("world", "kind") if mode == "damaged" else ("world",):
         table = rows.groupby(key, sort=False)[flags].sum().assign(runs=rows[key].value_counts())

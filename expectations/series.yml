@@ -36,7 +36,7 @@ expectations:
   - description: No target or control turns to zero, and no target dips below 70% of what the controls suggest.
     type: expect_column_values_to_be_between
     kwargs: {column: no_outage, min_value: 0.7}
-    meta: {check: no_outage}
+    meta: {check: no_outage, warns_the_rest: true}
 
   - description: No target doubles for a few steps while the controls do not.
     type: expect_column_values_to_be_between

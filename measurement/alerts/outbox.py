@@ -32,6 +32,7 @@ def alert(warehouse: Warehouse, as_of: date) -> None:
             record(address, "opened", title, describe(incident, warehouse.results))
     # An owner is not told that all is well merely because the incident now goes to another.
     unsettled = situation.unexamined | {address[:2] for address in situation.incidents}
+    unsettled |= {("last_day", name) for scope, name in unsettled if scope == "source"}
     for address in sorted(announced, key=str):
         if address[:2] not in unsettled:
             body = f"As of {as_of}, no results are withheld on account of the {_label(address)}."

@@ -19,6 +19,12 @@ from measurement.stats.runs import LONGEST
 from measurement.studies.common.findings import OTHERS
 from measurement.warehouse.base import Warehouse
 
+COLUMNS = [
+    *"""source topic day n_rows n_units repeat_share empty_share zero_share smallest lower_quartile
+    median upper_quartile largest total day_covered sampled_share wins expected_wins volume
+    usual_volume usual_median note""".split(),
+    *RATIOS,
+]
 _MOST_TOPICS, _LONGEST_PAUSE, _DIGITS = 200, 90, 6
 _PLAIN_NAME = re.compile(r"(?:[^\W\d]|[ .:-]){1,60}\d{0,4}")
 _COUNTS = ["n_rows", "counted", "size", "source_rows", "repeats", "sampled_rows", "sampled_priced"]
@@ -142,8 +148,5 @@ def described(days: pd.DataFrame) -> pd.DataFrame:
         wins=(days["sampled_priced"] * days["stride"]).where(is_bids),
         expected_wins=(days["sampled_chance"] * days["stride"]).where(days["missing_values"] == 0),
     )
-    own = "source topic day n_rows n_units repeat_share empty_share zero_share smallest largest"
-    own += " lower_quartile median upper_quartile total day_covered sampled_share wins"
-    own += " expected_wins volume usual_volume usual_median note"
-    found = days.reindex(columns=[*own.split(), *RATIOS])
+    found = days.reindex(columns=COLUMNS)
     return found.sort_values(["source", "topic", "day"], ignore_index=True)

@@ -10,9 +10,11 @@ import yaml
 
 from measurement.checks import validation
 from measurement.checks.calendar import spell
+from measurement.checks.daily_profile import COLUMNS
+from measurement.checks.departures import RATIOS
 from measurement.checks.suites import Rule, load_suite
 from measurement.config.project import Project
-from measurement.errors import InputError, suggest
+from measurement.errors import InputError
 from measurement.results.cells import number
 
 LAST_DAY, OWN, AGED_OUT = "last_day_complete", "own_expectations", "rows_kept"
@@ -32,12 +34,12 @@ _SEEN = {
     "usual",
     "loaded_once": "seems to be loaded more than once on {days}: each row occurs {ratio} times "
     "where once is usual, here or in another source",
-    "same_unit": "seems to change its unit or currency on {days}: values are {ratio} times the "
-    "usual, with a median of {median} against {usual_median}",
+    "same_unit": "seems to change its unit or currency on {days}: some or all values are {ratio} "
+    "times the usual, with a median of {median} against {usual_median}",
     "values_present": "has lost values on {days}: {lost} are zero or empty, and only {share} of "
     "the usual ones remain",
-    "no_absurd_value": "has an absurd value on {days}: {extreme} is {ratio} times the largest of "
-    "a usual day",
+    "no_absurd_value": "has an absurd value on {days}: about {extreme} is {ratio} times the "
+    "largest of a usual day",
     "wins_logged": "lacks wins on {days}: it has {share} of those that the chances of winning and "
     "its other days would suggest",
 }
@@ -103,45 +105,49 @@ def _worded(role: str, rule: Rule, run: pd.DataFrame) -> Damage:
     means: Mapping[Any, float] = run.select_dtypes("number").mean().to_dict()
     ends = [run["largest"].max(), run["smallest"].min()]
     seen = _SEEN[rule.check].format(
-        **{name: number(value, 3) for name, value in means.items() if np.isfinite(value)}
-        | {"usual_median": number(float(np.nan_to_num(means["median"]) / (ratio or 1)), 3)}
+        **{name: number(value, 3) for name, value in means.items()}
         | {"days": spell(days or ()), "ratio": number(ratio, 3), "share": f"{ratio:.0%}"}
         | {"counted": "of volume" if role == "traffic" else "rows"}
         | {"lost": f"{np.nan_to_num(means['zero_share'] + means['empty_share']):.0%}"}
-        | {"extreme": f"{max(ends, key=abs):.3g}"}
+        | {"extreme": number(float(f"{max(ends, key=abs):.3g}"), 3)}
     )
     what = f"{topic!r} in the source {source}" if topic else f"The source {source}"
     detail = f"{what} {seen}. {WAIT if rule.check == LAST_DAY else NEXT_STEP}"
     return Damage(source, rule.check, topic, days, ratio, detail)
 
 
-def own_suite(project: Project, name: str, columns: list[str]) -> Any:
+def own_suite(project: Project, name: str) -> Any:
     """The owner's expectations of a source. Raises InputError if they cannot be used."""
     given: Any = project.config.sources[name].expectations
+    where = f"sources.{name}.expectations"
+    if isinstance(given, str) and not (project.folder / given).is_file():
+        raise InputError(f"{where}: there is no file {given}.")
     try:
         if isinstance(given, str):
             given = yaml.safe_load((project.folder / given).read_bytes())["expectations"]
-        suite = validation.suite_of(f"{name}: own expectations", given)
+        # An id would tie a saved expectation to the suite that it was saved in.
+        unbound = [{key: each[key] for key in each if key != "id"} for each in given]
+        suite = validation.suite_of(f"{name}: own expectations", unbound)
     except Exception as error:
         # Great Expectations has no one error for a faulty expectation.
         cause = " ".join(str(error).split())[:300]
         raise InputError(
-            f"sources.{name}.expectations: they are not a suite in Great Expectations' format. "
+            f"{where}: they are not a suite in Great Expectations' format. "
             f"{type(error).__name__}: {cause}"
         ) from None
     for each in suite.expectations:
         for key in ("column", "column_A", "column_B"):
-            if (column := getattr(each, key, None)) not in (None, *columns):
+            if (column := getattr(each, key, None)) not in (None, *COLUMNS):
                 raise InputError(
-                    f"sources.{name}.expectations: the daily profile has no column {column!r}. "
-                    f"{suggest(str(column), columns)}"
+                    f"{where}: they are validated on the daily profile, which has no column "
+                    f"{column!r}. It has {', '.join(COLUMNS[1 : -len(RATIOS)])}."
                 )
     return suite
 
 
 def _against_own(project: Project, name: str, days: pd.DataFrame) -> Iterator[Damage]:
     try:
-        suite = own_suite(project, name, list(days.columns))
+        suite = own_suite(project, name)
         failures = list(validation.failures(suite, for_validation(days)))
     except InputError as error:
         yield Damage(name, OWN, None, None, 1, str(error))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from measurement.checks.calendar import Calendar
@@ -20,6 +21,7 @@ from measurement.stats.runs import (
     Run,
     local_level,
     middle,
+    rises,
     row_quantile,
     same_weekdays,
 )
@@ -58,34 +60,36 @@ class Feed:
         with np.errstate(invalid="ignore", divide="ignore"):
             self._outages()
             self._missing_hours()
-            self._copies()
-            twins = np.flatnonzero(self["is_twin"] == 1)
-            self._mark("copies_per_row", twins, 2)
             if np.nansum(self["sampled_priced"]):
-                self._units()
                 self._lost_values()
+                self._units()
+                self._partial_units()
                 self._absurd_values()
+            self._copies()
+            self._mark("copies_per_row", np.flatnonzero(self["is_twin"] == 1), 2)
             if self.role == "bids":
                 self._wins()
             medians = np.where(self.ratios["value_factor"] == 1, self["median"], np.nan)
-            usual = local_level(medians, 14)
-            return self.ratios | {"usual_volume": self._dips[1], "usual_median": usual}
+            usual = pd.Series(local_level(medians, 14)).ffill().to_numpy(float)
+            return {**self.ratios, "usual_volume": self._usual, "usual_median": np.asarray(usual)}
 
     def gross_departures(self) -> dict[str, Floats]:
         """Those that need only the sample's statistics, and that no treatment would cause."""
         with np.errstate(invalid="ignore", divide="ignore"):
+            self._lost_values()
             self._copies()
             for run in self._shifts(self["geometric_mean"]):
                 if abs(run.shift) >= GROSS:
                     self._mark("value_factor", run.days, run.ratio)
-            self._lost_values()
         return self.ratios
 
     def _mark(self, name: str, places: slice | NDArray[np.intp], ratio: float | Floats) -> None:
         days = self["day"][places]
         is_open = isinstance(places, slice) and self._lasts(days)
         is_suspect = np.isin(days, self.calendar.undeclared(days, is_open=is_open))
-        self.ratios[name][places] = np.where(is_suspect, ratio, self.ratios[name][places])
+        known = self.ratios[name][places]
+        is_suspect &= ~(np.abs(np.log(ratio)) <= np.abs(np.log(known)))
+        self.ratios[name][places] = np.where(is_suspect, ratio, known)
 
     def _lasts(self, days: Floats) -> bool:
         return len(days) >= LONGEST or days[-1] == self["day"][-1]
@@ -105,15 +109,19 @@ class Feed:
         return max(float(np.median(lumps)), 1.0) if len(lumps) else 1.0
 
     @cached_property
-    def _dips(self) -> tuple[list[Run], Floats]:
+    def _dips(self) -> tuple[list[Run], list[Run], Floats]:
         sizes = self["size"].copy()
         # A feed may begin at any hour.
         sizes[0] = np.nan
         return counts.count_dips(sizes, self["day"], self._lump)
 
+    @property
+    def _usual(self) -> Floats:
+        return self._dips[2]
+
     def _shortfall(self, places: slice, ratio: float, *, is_open: bool) -> None:
         days = self["day"][places]
-        if self.calendar.is_holiday_lull(days, self["size"][places] / self._dips[1][places]):
+        if self.calendar.is_holiday_lull(days, self["size"][places] / self._usual[places]):
             self.holidays.update(map(int, days))
         elif is_open and len(days) == 1:
             self._mark("last_day_loaded", places, ratio)
@@ -121,24 +129,30 @@ class Feed:
             self._mark("volume_since_fall" if is_open else "volume_in_dip", places, ratio)
 
     def _outages(self) -> None:
-        runs, usual = self._dips
-        for run in runs:
+        abrupt, gradual, usual = self._dips
+        for run in (*abrupt, *gradual):
             seen = self["size"][run.days]
             ratio = float(np.nansum(seen) / np.nansum(usual[run.days]))
             # Any one event may end with its study, so long as the source goes on.
-            goes_on = np.nansum(self["source_rows"][run.days]) > 4 * np.nansum(seen)
-            is_effect = self._could_be_an_effect(run) and run.length > 1
-            if is_effect and (ratio > _LEAST_UNDER_AN_EFFECT or (goes_on and run.is_open)):
-                continue
-            if not 0 < (seen == 0).sum() <= self.max_silent_days:
+            ends = run.is_open and bool(np.nansum(self["source_rows"][run.days] - 4 * seen) > 0)
+            if run in gradual:
+                # So may a log of the study's windows alone, which dwindles to its last day.
+                ends |= run.is_open and not seen[-2:].sum() > 0.7 * seen[-4:-2].sum()
+                since = self["day"][run.first] - np.arange(_SHORTEST_EFFECT + 2)
+                is_effect = ends and not self.turning_days.isdisjoint(since)
+            else:
+                is_effect = self._could_be_an_effect(run) and run.length > 1
+                is_effect &= ends or ratio > _LEAST_UNDER_AN_EFFECT
+            if not is_effect and not 0 < (seen == 0).sum() <= self.max_silent_days:
                 self._shortfall(run.days, ratio, is_open=run.is_open)
 
     def _missing_hours(self) -> None:
         """Silent hours show an outage where the volume is too bursty to."""
-        covered, usual = self["day_covered"], self._dips[1]
+        covered, usual = self["day_covered"], self._usual
         ratios = covered / np.fmin(row_quantile(same_weekdays(covered), 0.25), local_level(covered))
         is_short = (ratios < 0.9) & (self["size"] < usual * (1 + ratios) / 2)
-        is_short &= np.all([self.ratios[name] == 1 for name in RATIOS[:3]], axis=0)
+        is_short &= self.ratios["volume_since_fall"] == 1
+        is_short &= np.all([self.ratios[name] > ratios for name in RATIOS[:3]], axis=0)
         for place in map(int, np.flatnonzero(is_short)):
             due = usual[place] / self._lump * (1 - ratios[place])
             is_known = self["day"][place] in self.holidays
@@ -152,6 +166,8 @@ class Feed:
         # By chance at most half of the distinct rows would occur an even number of times.
         in_step = np.fmax(self["sampled_in_twos"], self["sampled_in_threes"]) >= _ALL * distinct
         in_step &= copies <= _MOST_COPIES
+        # Without their values, the lines of an order look alike.
+        surplus = np.where(self.ratios["values_kept"] < 1, 0, surplus)
         is_copied = in_step & (distinct[in_step].sum() >= _ROWS_IN_COPIES / 2)
         usual = float(row_quantile((copies - 1)[None, :], 0.25)[0])
         if usual >= _FEW_REPEATS:
@@ -193,11 +209,11 @@ class Feed:
                 continue
             if abs(run.shift) < _PLAIN_FACTOR:
                 volume = _shift(np.log(self._valued + 0.5), run)
-                usual = np.nansum(self["size"][run.days]) / np.nansum(self._dips[1][run.days])
+                usual = np.nansum(self["size"][run.days]) / np.nansum(self._usual[run.days])
                 is_steady = min(abs(volume), abs(np.log(usual))) < _STEADY_VOLUME
                 is_long = run.length >= _DAYS_OF_A_CURRENCY or abs(run.shift) > np.log(1.8)
                 is_alike = all(_shift(each, run) / run.shift > 0.5 for each in self._quartiles)
-                if not (is_steady and is_long and is_alike):
+                if not (is_steady and is_long and (is_alike or abs(run.shift) > np.log(2))):
                     continue
             # The sample could be of a few units, but the total is of them all.
             rows = self["n_rows"] * self._valued / self["sampled_rows"]
@@ -205,15 +221,38 @@ class Feed:
             if np.nanmax(self["stride"]) == 1 or _shift(exact, run) / run.shift > 0.5:
                 self._mark("value_factor", run.days, run.ratio)
 
+    def _partial_units(self) -> None:
+        """A new unit in some rows only, as from one platform, lifts every day's largest value.
+        A changed sign is a factor of -1."""
+        for run in rises(
+            np.log(np.where(self._largest > 0, self._largest, np.nan)), GROSS, counts.Z
+        ):
+            if run.length > 1 and (self.ratios["value_factor"][run.days] == 1).all():
+                self._mark("value_factor", run.days, run.ratio)
+        is_busy = self._valued >= _ROWS_IN_COPIES
+        signs = np.sign(self["lower_quartile"]) + np.sign(self["upper_quartile"])
+        # The first days settle which sign is usual.
+        if usual := np.nan_to_num(middle(signs[is_busy][:7])):
+            is_flipped = is_busy & (signs == -usual)
+            if (np.abs(signs[is_busy]) == 2).mean() > _ALL:
+                self._mark("value_factor", np.flatnonzero(is_flipped), -1)
+
+    @cached_property
+    def _largest(self) -> Floats:
+        return np.asarray(np.fmax(np.abs(self["largest"]), np.abs(self["smallest"])))
+
     def _lost_values(self) -> None:
         for run in counts.share_dips(self._valued, self["sampled_priced"]):
             # Where many values are zero anyway, their share is an outcome like any other.
             if run.usual >= np.log(0.8) or run.ratio < _LEAST_UNDER_AN_EFFECT:
-                self._mark("values_kept", run.days, run.ratio)
+                share = np.nansum(self._valued[run.days]) / np.nansum(
+                    self["sampled_priced"][run.days]
+                )
+                self._mark("values_kept", run.days, min(share / np.exp(run.usual), run.ratio))
 
     def _absurd_values(self) -> None:
-        largest = np.fmax(np.abs(self["largest"]), np.abs(self["smallest"]))
-        largest[self.ratios["value_factor"] != 1] = np.nan
+        is_rescaled = self.ratios["value_factor"] > np.exp(_PLAIN_FACTOR)
+        largest = np.where(is_rescaled, np.nan, self._largest)
         factors = counts.improbable_maxima(largest)
         # It decides a result if it outweighs the noise in the total of three ordinary days.
         typical = np.abs(self["total"]) / np.sqrt(self["n_rows"])

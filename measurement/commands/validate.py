@@ -1,16 +1,18 @@
 """`measure validate`."""
 
 import re
+from collections.abc import Iterator
 from datetime import date
 from functools import cache, partial
 from pathlib import Path
 
 from measurement.alerts.delivery import url_problems
+from measurement.checks.damage import own_suite
 from measurement.commands.display import print_account, print_table, say
 from measurement.config.loading import Fault, read_project
-from measurement.config.project import Config
+from measurement.config.project import Config, Project
 from measurement.config.roles import ROLES, plain_name
-from measurement.errors import suggest
+from measurement.errors import InputError, suggest
 from measurement.pipeline.build import build, inspect
 from measurement.pipeline.check import examine
 from measurement.pipeline.runner import new_batch
@@ -50,7 +52,7 @@ def validate_project(folder: Path, as_of: date | None = None) -> None:
                         f"studies.{name}: no row has the {field} {each!r}. {suggest(each, present)}"
                         for each in sorted(names - present)
                     ]
-        problems += url_problems(config)
+        problems += [*url_problems(config), *_expectation_problems(project)]
         outcomes = []
         if not problems and not reading.faults:
             outcomes = examine(warehouse, batch, build(warehouse, batch))
@@ -86,6 +88,14 @@ def validate_project(folder: Path, as_of: date | None = None) -> None:
     if failures:
         say("\n".join([f"\nThese checks would fail as of {batch.as_of}:", *failures]))
     say("\nThe configuration is valid.")
+
+
+def _expectation_problems(project: Project) -> Iterator[str]:
+    for name in (name for name, each in project.config.sources.items() if each.expectations):
+        try:
+            own_suite(project, name)
+        except InputError as error:
+            yield str(error)
 
 
 def _placed(config: Config, problem: str) -> Fault:

@@ -96,7 +96,7 @@ def _validation(warehouse: Warehouse, name: str) -> Any:
     source = warehouse.project.config.sources[name]
     suite = validation.as_suite(escape(name), [*profile_rules(source.role), _NO_SUSPECT_DAY])
     with suppress(InputError):
-        for each in own_suite(warehouse.project, name, answer.columns).expectations:
+        for each in own_suite(warehouse.project, name).expectations:
             suite.add_expectation(each)
     return validation.validate(
         suite,

@@ -12,6 +12,7 @@ from measurement.stats.runs import (
     GROSS,
     Run,
     dips,
+    fades,
     local_level,
     middle,
     rises,
@@ -50,20 +51,29 @@ def is_beyond_chance(seen: float, due: float, doubt: float = 0) -> bool:
     return bool(shortfall >= Z * np.sqrt(1 + doubt))
 
 
-def count_dips(counts: Floats, days: Floats, lump: float) -> tuple[list[Run], Floats]:
-    """Returns each day's usual count too. Rows come in lumps, such as the lines of one order."""
+def count_dips(counts: Floats, days: Floats, lump: float) -> tuple[list[Run], list[Run], Floats]:
+    """The abrupt dips, the gradual falls, and each day's usual count.
+
+    Rows come in lumps, such as the lines of one order.
+    """
     logs, rhythm = log_counts(counts / lump, days)
-    levels, found = local_level(logs, 14), []
-    for run in dips(logs, _LEAST, Z, deep=(-np.log(_DEEP), _Z_IF_DEEP)):
-        due = np.exp(run.usual + rhythm[run.days]) - 0.5
-        known = ~np.isnan(logs[run.days])
-        if is_beyond_chance(
-            counts[run.days][known].sum() / lump, due[known].sum(), known.sum() / _DAYS_OF_THE_USUAL
-        ):
-            found.append(run)
-            levels[run.days] = run.usual
+    levels = local_level(logs, 14)
+
+    def is_short(run: Run) -> bool:
+        due, known = np.exp(run.usual + rhythm[run.days]) - 0.5, ~np.isnan(logs[run.days])
+        seen, doubt = counts[run.days][known].sum() / lump, known.sum() / _DAYS_OF_THE_USUAL
+        return is_beyond_chance(seen, due[known].sum(), doubt)
+
+    abrupt = list(filter(is_short, dips(logs, _LEAST, Z, deep=(-np.log(_DEEP), _Z_IF_DEEP))))
+    gradual = [
+        run
+        for run in filter(is_short, fades(logs))
+        if not any(own.first <= run.first + 1 and own.last >= run.last for own in abrupt)
+    ]
+    for run in sorted([*abrupt, *gradual], key=lambda run: run.usual):
+        levels[run.days] = run.usual
     usual = lump * (np.exp(levels + rhythm) - 0.5).clip(0)
-    return found, np.where(np.isnan(logs), np.nan, usual)
+    return abrupt, gradual, np.where(np.isnan(logs), np.nan, usual)
 
 
 def arm_dips(counts: Floats, units: Floats, arm: int, days: Floats) -> Iterator[Run]:
@@ -88,7 +98,8 @@ def arm_dips(counts: Floats, units: Floats, arm: int, days: Floats) -> Iterator[
         has_fallen = not middle(levels[run.days]) - level > run.shift / (
             4 if run.ratio < _DEEP else 2
         )
-        if 2 * np.sqrt(count) * (angles[0] - angles[1]) >= Z and has_fallen:
+        error = np.sqrt((1 + (run.length - 1) / (2 * _DAYS_OF_THE_USUAL)) / count) / 2
+        if angles[0] - angles[1] >= Z * error and has_fallen:
             yield run
 
 

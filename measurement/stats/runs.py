@@ -1,6 +1,6 @@
 """Finds runs of days on which a series abruptly left its usual level.
 
-A run must begin with a jump and stay away, so growth, seasons and fading spikes are not runs.
+A dip must begin with a jump and stay away, so growth, seasons and fading spikes are not runs.
 Series are in logarithms, with NaN on days that say nothing.
 """
 
@@ -15,6 +15,7 @@ from measurement.stats.moments import Floats
 LONGEST, _LONGEST_IF_GROSS, GROSS = 28, 180, float(np.log(8))
 _FEWEST_BEFORE, _SPAN_AFTER = 3, 7
 _WEEKS_AROUND, _LEAST_NOISE = 8, 0.01
+_FADED, _STEADY = np.log(4), 0.5
 # Of a run's depth: the jump into it, and how far each of most of its days must be away.
 _JUMP, _AWAY, _MOST_DAYS = 0.7, 0.5, 0.85
 
@@ -103,7 +104,9 @@ def dips(
         before = values[:first][is_usual[:first]]
         run = _dip_from(values, int(first), before, least) if first >= resume else None
         if run and run.z >= (deep[1] if -run.shift >= deep[0] else z):
-            run, resume = _with_partial_days(values, run, resume), run.last + 1
+            run = _with_partial_days(values, run, resume)
+            # A new level may have faults of its own.
+            resume = int(first) + _FEWEST_BEFORE if run.is_open else run.last + 1
             is_usual[run.days] = run.is_open
             found.append(replace(run, first=int(places[run.first]), last=int(places[run.last])))
     return found
@@ -111,6 +114,31 @@ def dips(
 
 def rises(series: Floats, least: float, z: float) -> list[Run]:
     return [replace(run, usual=-run.usual, shift=-run.shift) for run in dips(-series, least, z)]
+
+
+def fades(series: Floats) -> list[Run]:
+    """Falls to under a quarter of a steady level, however gradual, that last three days."""
+    places = np.flatnonzero(~np.isnan(series))
+    values, found, resume = series[places], list[Run](), 2 * _FEWEST_BEFORE + 1
+    for day in map(int, np.flatnonzero(values < np.maximum.accumulate(values) - _FADED)):
+        if day < resume:
+            continue
+        steady = values[max(day - 35, 0) : max(day - 7, 5)]
+        low, usual, high = np.quantile(steady, [0.25, 0.5, 0.75])
+        usual = min(usual, np.median(values[max(day - 91, 0) : day]))
+        if high - low > _STEADY or (values[day : day + 3] < usual - _FADED).sum() < 3:
+            continue
+        is_near = np.r_[True, values[1:] > usual - _FADED / 5, True]
+        first, last = (
+            day - int(is_near[day::-1].argmax()) + 1,
+            day + int(is_near[day:].argmax()) - 1,
+        )
+        resume, last = last + 1, min(last, first + _LONGEST_IF_GROSS)
+        shift, noise = float(values[first : last + 1].mean() - usual), noise_of(steady)
+        is_open = resume == len(values) or resume > last + 1
+        ends = int(places[first]), int(places[last])
+        found.append(Run(*ends, float(usual), shift, noise, -shift / noise, is_open))
+    return found
 
 
 def _dip_from(values: Floats, first: int, before: Floats, least: float) -> Run | None:
@@ -135,6 +163,8 @@ def _dip_from(values: Floats, first: int, before: Floats, least: float) -> Run |
     previous = np.where(lengths > 1, max(before[-2:]), before[-1])
     jumps = np.exp((previous - levels).clip(max=0.1)) - np.exp((own[0] - levels).clip(max=0.1))
     is_abrupt = jumps >= _JUMP * -np.expm1(-depths.clip(0))
+    # Beside a very deep run, the noise of the day before is nothing.
+    is_abrupt |= previous - own[0] >= _MOST_DAYS * depths
     scores = np.where(stays & is_abrupt & (depths >= least), depths * np.sqrt(lengths), 0)
     if not scores.any():
         return None

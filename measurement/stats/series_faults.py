@@ -27,8 +27,8 @@ from measurement.stats.runs import (
 _UNIT, _ABSURD = np.log(5), np.log(70)
 # A departure is unlike any other if it is this many times the series' largest change.
 _UNPRECEDENTED = 1.3
-_DIP, _DOUBLE, _LONGEST_DOUBLING, _STEADY = -np.log(0.75), np.log(2), 7, 0.08
-_PLATEAU, _LASTING, _ORDERS_DUE = 3, np.log(0.55), 16
+_DIP, _DOUBLE, _LONGEST_DOUBLING, _STEADY = -np.log(0.75), np.log(2), 7, 0.13
+_PLATEAU, _ORDERS_DUE = 3, 16
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Series:
             is_long = run.length >= _PLATEAU or (is_read and run.length > run.is_open)
             is_new = size > _UNPRECEDENTED * np.abs(_other_changes(logs, run)).max(initial=0)
             is_new |= size > GROSS and run.length >= 2 * _PLATEAU
-            is_shaped = self._is_flat(run) and self._ends_at_once(run) and run.first != start
+            is_shaped = self._is_flat(run) and self._ends_at_once(run, logs) and run.first != start
             if size > _ABSURD or (is_long and is_new and is_shaped):
                 yield run
 
@@ -84,29 +84,32 @@ class Series:
             2 * run.noise, 0.1 * abs(run.shift)
         ) and abs(own[0] - middle(own[:7])) < max(3 * run.noise, 0.15 * abs(run.shift))
 
-    def _ends_at_once(self, run: Run) -> bool:
-        after = self.logs[run.last + 1 : run.last + 2]
-        return not (np.abs(after - run.usual) > max(3 * run.noise, 0.2 * abs(run.shift))).any()
+    @staticmethod
+    def _ends_at_once(run: Run, logs: Floats) -> bool:
+        gap = np.abs(logs[run.last + 1 : run.last + 2] - run.usual)
+        return run.is_open or not (gap > max(3 * run.noise, 0.2 * abs(run.shift))).any()
 
     def departures(self, common: Floats | None, start: int) -> Iterator[Run]:
         """A target's dips and doublings that the controls, whose logarithm is `common`, lack."""
         own = self.logs
-        views = [own] if common is None else [own, own - common]
+        views = [own, own if common is None else own - common]
         views.sort(key=lambda each: noise_of(each[~np.isnan(each)]))
-        falls = (run for run in dips(views[0], _DIP, Z) if not run.is_open or run.shift < _LASTING)
-        doublings = (
-            run
-            for run in rises(views[0], _DIP, Z)
-            if run.noise < _STEADY and run.length <= _LONGEST_DOUBLING and self._is_flat(run)
-            if abs(run.shift - _DOUBLE) < 2 * run.noise
-        )
-        for run in (*falls, *doublings):
-            other = views[-1]
+        falls = [(run, views[0], views[1]) for run in dips(views[0], _DIP, Z)]
+        doublings: list[tuple[Run, Floats, Floats]] = [
+            (run, view, other)
+            for view, other in (views, views[::-1])
+            for run in rises(view, _DIP, Z)
+            if run.noise < _STEADY and run.length <= _LONGEST_DOUBLING
+            if run.first > start and self._ends_at_once(run, view)
+            # A rise is measured from the higher of its two sides, and so falls a little short.
+            if abs(run.shift + run.noise - _DOUBLE) < 1.5 * run.noise + _DOUBLE / 10
+        ]
+        for run, view, other in {each[0].first: each for each in (*doublings, *falls)}.values():
             shift = middle(other[run.days]) - middle(other[max(run.first - 7, 0) : run.first])
             is_read = run.first > start or (run.first >= start - _PLATEAU and run.last < start)
             # Otherwise it is the tail of something that began the step before.
-            is_read &= not abs(views[0][run.first - 1] - run.usual) > abs(run.shift)
-            if is_read and shift / run.shift > 0.5 and _is_unprecedented(views[0], run):
+            is_read &= not abs(view[run.first - 1] - run.usual) > abs(run.shift)
+            if is_read and shift / run.shift > 0.5 and _is_unprecedented(view, run):
                 yield run
 
     def last_step(self) -> Run | None:

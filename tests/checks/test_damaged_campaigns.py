@@ -64,6 +64,8 @@ SERIES = {
     "cents": sales("cents", slice("2026-03-10", None), 100, "c1"),
     "dip": sales("dip", "2026-03-09", 0.4),
     "holiday": sales("holiday", "2026-03-09", 0.4, ["target", "c1", "c2"]),
+    "all_zero": sales("all_zero", slice("2026-03-06", "2026-03-07"), 0, ["target", "c1", "c2"]),
+    "no_spend": sales("no_spend", slice("2026-03-06", "2026-03-08"), 0, "spend"),
     "half_day": sales("half_day", "2026-03-14", 0.5),
     "left_out": sales("left_out", slice("2026-03-06", "2026-03-07"), 0),
 }
@@ -112,6 +114,7 @@ def headline(results, study, estimand):
         ("zeros", "zeros", "no_outage", "2026-03-06 to 2026-03-07"),
         ("cents", "cents", "same_unit", "2026-03-10 to 2026-03-14"),
         ("dip", "dip", "no_outage", "2026-03-09"),
+        ("no_spend", "no_spend", "no_outage", "2026-03-06 to 2026-03-08"),
         ("unlogged", "unlogged_bids", "wins_logged", "2026-03-01 to 2026-03-14"),
         ("costs", "costs_bids", "same_unit", "2026-03-09"),
     ],
@@ -132,7 +135,7 @@ def test_a_dip_that_the_controls_share_is_published(results):
     assert headline(results, "holiday", "cumulative").status == "ok"
 
 
-@pytest.mark.parametrize(("study", "days"), [("half_day", 13), ("left_out", 12)])
+@pytest.mark.parametrize(("study", "days"), [("half_day", 13), ("left_out", 12), ("all_zero", 12)])
 def test_days_go_from_the_spend_as_well_as_the_outcome(results, study, days):
     total, roas = (headline(results, study, name) for name in ("cumulative", "roas"))
     assert total.estimate / roas.estimate == pytest.approx(100 * days)

@@ -1,5 +1,6 @@
 """One run, in which each experiment reads its own damaged or healthy copy of the orders."""
 
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -37,6 +38,13 @@ DAMAGED = {
     "trickle": (ORDERS[(DAY < 11) | (ORDERS.index % 50 == 0)], "no_collapse", "2026-03-11 to", []),
     "twice": (pd.concat([ORDERS, ORDERS[DAY == 6]]), "loaded_once", "2026-03-06", ["any"]),
     "cents": (scaled(DAY >= 9, 100), "same_unit", "2026-03-09 to 2026-03-15", ["any", "count"]),
+    "some_cents": (
+        scaled((DAY >= 9) & (ORDERS.index % 20 == 0), 100),
+        "same_unit",
+        "2026-03-09",
+        ["any", "count"],
+    ),
+    "negated": (scaled(DAY == 9, -1), "same_unit", "2026-03-09", ["any", "count"]),
     "zeros": (scaled(DAY == 4, 0), "values_present", "2026-03-04", ["any", "count"]),
     "absurd": (with_value(4111111111111111), "no_absurd_value", "2026-03-08", ["any", "count"]),
 }
@@ -49,7 +57,8 @@ OTHERS = {
     "real": (ORDERS[DAY != 8], {"real_days": "2026-03-08"}),
     "excluded": (ONE_ARM, {"excluded_days": [["2026-03-08", "2026-03-08"]]}),
     "half_day": (ORDERS[ORDERS.occurred_at < "2026-03-15 10:00"], {}),
-    "own": (with_value(600), {"expectations": [AT_MOST_500]}),
+    "no_day_left": (ORDERS, {"excluded_days": [["2026-03-01", "2026-03-15"]]}),
+    "own": (with_value(600), {"expectations": "suite.json"}),
     "own_warning": (with_value(600), {"expectations": [AT_MOST_500 | {"severity": "warning"}]}),
 }
 
@@ -58,6 +67,9 @@ OTHERS = {
 def results(request, new_shop):
     shop = new_shop(request.param)
     shop.source("log", "assignments", LOG)
+    # As Great Expectations saves a suite.
+    saved = AT_MOST_500 | {"id": "5a1f6c1e-0000-4000-8000-000000000000", "meta": {}}
+    (shop.folder / "suite.json").write_text(json.dumps({"name": "own", "expectations": [saved]}))
     shop.settings["owners"] = {"data": {}}
     for name, (rows, settings) in ({k: (v[0], {}) for k, v in DAMAGED.items()} | OTHERS).items():
         shop.source(
@@ -151,6 +163,7 @@ def test_an_excluded_day_goes_from_every_arm(results):
     fates = pick(results.exclusions, study="excluded", source="excluded")
     assert one(fates, reason="excluded_day").n_rows == ((DAY == 8) & (ORDERS.arm == "new")).sum()
     assert fates.n_rows.sum() == len(ONE_ARM)
+    assert headline(results, "no_day_left").status == "blocked"
 
 
 def test_a_partly_loaded_last_day_is_not_read(results):
@@ -168,6 +181,16 @@ def test_an_owner_s_expectation_withholds_and_alerts_like_ours(results):
         "warning",
     ]
     assert "on 2026-03-08: largest is 600" in one(results.alerts, name="own").body
+
+
+def test_validate_names_a_faulty_expectation(shop):
+    faulty = AT_MOST_500 | {"kwargs": {"column": "value", "max_value": 500}}
+    feeds.stock(shop).settings["sources"]["orders"]["expectations"] = [faulty]
+    shop.settings["sources"]["log"]["expectations"] = "lost.json"
+    done = shop.command("validate")
+    assert done.returncode == 2
+    assert "no column 'value'" in done.stderr
+    assert "there is no file lost.json" in done.stderr
 
 
 @slow

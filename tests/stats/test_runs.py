@@ -13,7 +13,8 @@ seeds = st.integers(0, 10_000)
 
 
 def dips(rows):
-    return [(run.first, run.last, run.is_open) for run in counts.count_dips(rows, DAYS, 1)[0]]
+    abrupt, gradual, _ = counts.count_dips(rows, DAYS, 1)
+    return [(run.first, run.last, run.is_open) for run in abrupt + gradual]
 
 
 def steady(seed, level=2000):
@@ -36,6 +37,14 @@ def test_a_fall_that_lasts_is_open(seed, first):
     assert dips(rows)[-1] in [(first, 69, True), (first - 1, 69, True)]
 
 
+@given(seeds, st.integers(25, 45), st.integers(3, 12))
+def test_a_feed_that_fades_to_a_trickle_stays_suspect(seed, first, days):
+    rows = steady(seed) * np.interp(range(70), [first, first + days], [1, 0.02])
+    assert any(
+        a <= first + days // 2 + 1 and (b, is_open) == (69, True) for a, b, is_open in dips(rows)
+    )
+
+
 @pytest.mark.parametrize(
     "shape",
     [
@@ -50,7 +59,8 @@ def test_a_fall_that_lasts_is_open(seed, first):
 def test_real_changes_are_no_outage_on_any_day_of_reading(shape):
     rows = steady(3) * shape
     for day in range(1, 71):
-        found = counts.count_dips(rows[:day], DAYS[:day], 1)[0]
+        abrupt, gradual, _ = counts.count_dips(rows[:day], DAYS[:day], 1)
+        found = abrupt + gradual
         assert [run for run in found if run.ratio < (0.6 if run.is_open else 0.75)] == []
 
 

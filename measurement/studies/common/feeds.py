@@ -103,11 +103,21 @@ class Feeds:
                 ]
                 if check not in spared and not found:
                     yield log.diagnostic(check, float(check != OWN), "", subject=subject)
-                for each in found[:_RUNS_SHOWN] if check not in spared else ():
+                if rest := [day for each in found[_RUNS_SHOWN:] for day in each.days or ()]:
+                    more = f"The source {log.name} fails the same check on {spell(rest, 20)}."
+                    found[_RUNS_SHOWN:] = [replace(found[-1], detail=more)]
+                for each in found if check not in spared else ():
                     assumption = DESIGN if each.withholds else NOTHING
                     yield log.diagnostic(
                         check, each.observed, each.detail, subject=subject, assumption=assumption
                     )
+            if role == "events" and self.excluded and period.first <= period.last:
+                days = (period.last - period.first).days + 1
+                gone = sum(period.first <= day <= period.last for day in self.excluded)
+                detail = (
+                    f"`excluded_days` leaves out every day from {period.first} to {period.last}."
+                )
+                yield log.diagnostic("covers_period", gone, detail, limit=days - 1, subject=subject)
         if AGED_OUT not in spared:
             yield from self.aged_out(role, period, topic)
 

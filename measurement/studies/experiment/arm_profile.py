@@ -27,8 +27,8 @@ from measurement.warehouse.base import Warehouse
 
 _CHECK = "arms_logged"
 # A lasting loss in a treated arm could be its effect, or the end of one, unless it is this deep. So
-# could one that sets in with the treatment, unless the arm all but falls silent and comes back.
-_LASTING, _SILENT, _LEVEL = 0.7, 0.2, 0.9
+# could one that sets in with the treatment, unless the arm all but falls silent.
+_LASTING, _SILENT, _DEAD, _LEVEL = 0.7, 0.2, 0.05, 0.9
 # By the check that it mirrors: a ratio of the profile, its bounds, and the words for a failure.
 _GROSS = {
     "loaded_once": ("copies_per_row", 0, 1.5, "each row occurs {} times"),
@@ -127,7 +127,7 @@ class ArmProfile:
             0 <= first - day_number(day) <= 1
             for day in [*spec.ramp, *([enrolled.first] if enrolled else [])]
         ):
-            return run.is_open or run.ratio > _SILENT
+            return run.ratio > (_DEAD if run.is_open else _SILENT)
         return run.is_open and (is_level or run.ratio > _LASTING)
 
     def diagnostics(
@@ -170,5 +170,5 @@ def _gross_losses(arm: str, days: Floats, ratios: dict[str, Floats]) -> Iterator
     for check, (name, least, most, words) in _GROSS.items():
         if (is_out := (ratios[name] < least) | (ratios[name] > most)).any():
             ratio = float(ratios[name][is_out][0])
-            suspect, share = list(map(int, days[is_out])), min(ratio, 1 / ratio)
+            suspect, share = list(map(int, days[is_out])), ratio if ratio < 1 else 1 / ratio
             yield _Loss(arm, suspect, share, words.format(number(ratio, 3)), check)

@@ -1,5 +1,6 @@
 """Looks for damage in each series that a study reads. The source's profile pools them."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import log
@@ -12,7 +13,7 @@ from measurement.checks.damage import LAST_DAY, NEXT_STEP, WAIT
 from measurement.clock import day_number
 from measurement.results.cells import number
 from measurement.stats.moments import Floats
-from measurement.stats.runs import Run, middle
+from measurement.stats.runs import Run, dips, middle, rises
 from measurement.stats.series_faults import Series, common_movement
 from measurement.studies.common.findings import NOTHING, Diagnostic
 from measurement.studies.common.numbers import SPEND
@@ -25,9 +26,9 @@ _WORDS = {
     _UNIT: "seems to change its unit, or to have an absurd value,",
     LAST_DAY: "is only partly loaded",
 }
-_SERIES_SHOWN, _MOST_COMPARED = 5, 50
-# A spend is raised on purpose, so only a leap within the intervention is in doubt.
-_SPEND_LEAP = 50
+_LEFT_OUT = "Those days and their spend are left out, so the result covers the others."
+_SERIES_SHOWN, _MOST_COMPARED, _BRIEF = 5, 50, 5
+_SPEND_LEAP = log(50)
 _SHARED_DIP = log(0.6)
 
 
@@ -35,6 +36,8 @@ _SHARED_DIP = log(0.6)
 class Inspector:
     """It travels to Spark's executors."""
 
+    # The first day of each step, and the day after the last.
+    edges: list[int]
     days: list[int]
     start: int
     is_daily: bool
@@ -49,6 +52,7 @@ class Inspector:
         is_daily, config = steps.timeline.season == 7, roster.study.config
         largest = sorted(controls.values(), key=lambda each: -np.nansum(np.abs(each)))
         return cls(
+            steps.edges,
             steps.grid.days,
             steps.flight.first,
             is_daily,
@@ -68,24 +72,24 @@ class Inspector:
             found += self._gross(part, Series(own, self.is_daily), None)
         return [replace(each, metrics=(name,)) for each in self._with_passes(name, found)]
 
-    def of_others(self, controls: Mapping[str, Floats], spend: Floats | None) -> list[Diagnostic]:
+    def of_controls(self, controls: Mapping[str, Floats]) -> list[Diagnostic]:
         found = [
             each
             for name, values in sorted(controls.items())
             for each in self._gross(name, Series(values, self.is_daily), None)
         ]
-        found = self._with_passes("the controls", found) if controls else []
-        if spend is not None and (spent := spend[self.start :])[spent > 0].size:
-            sizes = np.where(spend > 0, spend, np.nan)
-            usual = middle(sizes[self.start :])
-            is_odd = np.abs(np.log(sizes[self.start :] / usual)) > np.log(_SPEND_LEAP)
-            # A campaign may begin and end with a trickle, but not run on one for long.
-            is_odd &= (sizes[self.start :] > usual) | (is_odd.sum() > 2)
-            for step in map(int, self.start + np.flatnonzero(is_odd)[:_SERIES_SHOWN]):
-                run = Run(step, step, np.log(usual), np.log(sizes[step] / usual), 0, 0, False)
-                own = self.worded(_UNIT, "the spend", spend, run)
-                found += [replace(each, assumption=SPEND) for each in own]
-        return found
+        return self._with_passes("the controls", found) if controls else []
+
+    def of_spend(self, name: str, spend: Floats) -> list[Diagnostic]:
+        """A spend is raised on purpose, so it is judged only against the intervention's own."""
+        own = Series(np.where(np.arange(len(spend)) < self.start, np.nan, spend), self.is_daily)
+        logs = np.log(np.where(own.values > 0, own.values, np.nan))
+        # A campaign may end early, or with a trickle.
+        leaps = [*rises(logs, _SPEND_LEAP, 0), *dips(logs, _SPEND_LEAP, 0)]
+        runs = [(_UNIT, run) for run in leaps if run.shift > 0 or run.length > 2 or not run.is_open]
+        runs += [(_OUTAGE, run) for run in own.zeros() if not run.is_open]
+        found = (each for check, run in runs for each in self.worded(check, name, own.values, run))
+        return [replace(each, assumption=SPEND) for each in found]
 
     def _gross(self, name: str, series: Series, start: int | None) -> Iterator[Diagnostic]:
         for run in series.zeros():
@@ -97,7 +101,7 @@ class Inspector:
                 yield from self.worded(_UNIT, name, series.values, run)
 
     def _is_shared(self, run: Run) -> bool:
-        if self.common is None or run.length > _SERIES_SHOWN:
+        if self.common is None or run.length > _BRIEF:
             return False
         before = self.common[max(run.first - 7, 0) : run.first]
         return middle(self.common[run.days]) - middle(before) < _SHARED_DIP
@@ -121,7 +125,10 @@ class Inspector:
         """Empty if a holiday or the owner accounts for the run."""
         source = self.homes.get(name, self.home)
         calendar, seen = self.calendars[source], float(np.nanmean(values[run.days]))
-        days = calendar.undeclared(self.days[run.days], is_open=run.is_open)
+        # Any day of a week or month declares the whole step.
+        real = (bisect_right(self.edges, day) - 1 for day in calendar.real)
+        own = replace(calendar, real={self.days[n] for n in real if 0 <= n < len(self.days)})
+        days = own.undeclared(self.days[run.days], is_open=run.is_open)
         ratio = run.ratio if seen else 0
         if not days or (run.shift < 0 and calendar.is_holiday_lull(days, [ratio] * len(days))):
             return []
@@ -159,3 +166,18 @@ def last_step(roster: Roster, steps: Steps) -> Diagnostic | None:
         detail="",
         assumption=NOTHING,
     )
+
+
+def without_silence(roster: Roster, steps: Steps) -> tuple[Steps, list[Diagnostic]]:
+    """Leaves out the steps on which every series is zero. They are a closure or an outage, and
+    either way they hold no effect."""
+    inspector, found = Inspector.of(roster, steps, {}), []
+    totals = roster.totals([*roster.targets, *roster.controls], steps, "abs(value)")
+    silent = set(steps.grid.excluded)
+    for run in Series(totals, inspector.is_daily).zeros() if roster.controls else ():
+        for each in inspector.worded(_OUTAGE, "every series", totals, run):
+            if run.length <= _BRIEF:
+                silent.update(map(inspector.days.index, each.days))
+                detail = f"{each.detail.removesuffix(NEXT_STEP)}{_LEFT_OUT} {NEXT_STEP}"
+                found.append(replace(each, detail=detail, assumption=NOTHING))
+    return replace(steps, grid=replace(steps.grid, excluded=tuple(sorted(silent)))), found

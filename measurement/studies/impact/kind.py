@@ -18,7 +18,7 @@ from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.study import Study
 from measurement.studies.impact.analysis import analyse
 from measurement.studies.impact.calibration import calibrate, forecast
-from measurement.studies.impact.damage import Inspector, last_step
+from measurement.studies.impact.damage import Inspector, last_step, without_silence
 from measurement.studies.impact.marts import Roster, Steps, spec_of
 from measurement.studies.impact.setting import AVERAGE, STRUCTURAL, Setting, diagnostic
 from measurement.studies.impact.simulator import simulate
@@ -62,11 +62,14 @@ def _gather(feeds: Feeds, roster: Roster | None, steps: Steps | None) -> Gathere
     if roster and steps and spec.start <= study.as_of:
         timeline, flight = steps.timeline, steps.flight
         if flight.first < len(timeline.times):
+            steps, silences = without_silence(roster, steps)
             controls = steps.grid.columns(roster.warehouse.table(roster.select(roster.controls)))
             inspector = Inspector.of(roster, steps, controls)
-            found += inspector.of_others(
-                controls, roster.totals(roster.spends, steps, "total") if roster.spends else None
-            )
+            found += [*silences, *inspector.of_controls(controls)]
+            if roster.spends:
+                found += inspector.of_spend(
+                    roster.spends[0], roster.totals(roster.spends, steps, "total")
+                )
             setting = Setting.of(
                 timeline,
                 flight,
@@ -77,6 +80,7 @@ def _gather(feeds: Feeds, roster: Roster | None, steps: Steps | None) -> Gathere
                 treatment=study.name,
                 is_final=spec.is_over(study.as_of) and len(timeline.times) == flight.stop,
                 spend=roster.spend(steps),
+                left_out=sum(step >= flight.first for step in steps.grid.excluded),
             )
             setting.require_cycles(spec.season)
             findings, tests = analyse(roster, setting, steps.grid, inspector)

@@ -50,6 +50,8 @@ class Setting:
     flight: Flight
     is_final: bool = True
     spend: Spend | None = None
+    # The steps from the start on that are left out on purpose.
+    left_out: int = 0
     # What is known of each control's own course, by its name. Targets share the work.
     shifts: dict[str, tuple[float, float]] = field(default_factory=dict)
 
@@ -91,7 +93,8 @@ class Setting:
         """Of the steps from the start on. Those that never have values, such as weekends, aside."""
         before, after = np.split(~np.isnan(outcome), [self.start])
         usual = before[before.argmax() :].mean() if before.any() else 1
-        return min(float(after.mean() / usual), 1) if len(after) else 0
+        due = len(after) - self.left_out
+        return min(float(after.sum() / due / usual), 1) if due > 0 else 0
 
     def shortage(self, name: str, outcome: Floats) -> list[Diagnostic]:
         """Whether the target has enough values, before the start and after it."""

@@ -51,7 +51,7 @@ class Impact:
         )
         means, deviations = fit.pointwise()
         misfit = _misfit_in_excursions(setting, outcome - fit.in_units(means))
-        widening = np.hypot(widening, misfit / fit.total.deviation)
+        widening = np.hypot(widening, misfit / (fit.total.deviation or np.inf))
         total = fit.total.widened(widening)
         radius = -special.stdtrit(total.freedom, setting.alpha / 2) * deviations * widening
         expected = [fit.in_units(means + side * radius) for side in (0, -1, 1)]
