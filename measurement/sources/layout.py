@@ -9,13 +9,17 @@ from measurement.config.roles import ROLES
 from measurement.sources.bindings import Binding, Bindings
 from measurement.warehouse.base import Warehouse
 
-_SAMPLED_ROWS, _LONGEST_STRIDE = 1_000_000, 64
+_EXACT_ROWS, _SAMPLED_ROWS, _LONGEST_STRIDE = 1_000_000, 500_000, 128
 
 
-def sampling_stride(warehouse: Warehouse, binding: Binding) -> int:
+def sampling_stride(warehouse: Warehouse, binding: Binding, role: str) -> int:
     """The profile's distinct counts and quantiles come from one unit in so many."""
     ((count,),) = warehouse.execute(f"select count(*) from {binding.relation}").rows
-    return min(1 << (max(int(count) - 1, 0) // _SAMPLED_ROWS).bit_length(), _LONGEST_STRIDE)
+    if count <= _EXACT_ROWS:
+        return 1
+    # Rows with no values need only enough to count their units.
+    wanted = _SAMPLED_ROWS if ROLES[role].value else _SAMPLED_ROWS // 10
+    return min(1 << (int(count) // wanted).bit_length(), _LONGEST_STRIDE)
 
 
 def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict[str, Any]:
@@ -43,7 +47,7 @@ def source_layout(warehouse: Warehouse, bindings: Bindings, as_of: date) -> dict
                 "role": source.role,
                 "relation": binding.relation,
                 "columns": columns,
-                "stride": sampling_stride(warehouse, binding),
+                "stride": sampling_stride(warehouse, binding, source.role),
                 "broadcast": ROLES[source.role].has_broadcast_days,
                 "day_starts_us": (dawn.hour * 3600 + dawn.minute * 60 + dawn.second) * SECOND,
                 "clock": clock,

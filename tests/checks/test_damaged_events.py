@@ -218,3 +218,19 @@ def test_a_real_year_with_its_christmas_has_no_suspect_day_until_one_is_lost(sho
         }
     marked = shop.read("source_profiles", "suspect is not null")
     assert list(zip(marked.source, marked.day.astype(str), strict=True)) == [("lost", "2017-12-13")]
+
+
+@slow
+def test_a_large_source_is_sampled_by_unit_and_its_damage_is_still_found(shop):
+    log, orders = feeds.assignments(units=100_000), feeds.purchases(100_000, 15, 1_200_000)
+    is_lost = (orders.occurred_at.dt.day == 8) & orders.unit_id.isin(log.unit_id[log.arm == "old"])
+    rows = pd.concat([orders[~is_lost], orders[orders.occurred_at.dt.day == 4]])
+    feeds.stock(shop).source("log", "assignments", log)
+    shop.source("orders", "events", rows)
+    assert shop.run("2026-03-15") == 3
+    days = shop.read("source_profiles", "source = 'orders'").set_index("day")
+    by_day = rows.groupby(rows.occurred_at.dt.date).unit_id
+    assert (days.n_rows.to_dict(), set(days.sampled_share)) == (by_day.size().to_dict(), {0.25})
+    assert days.n_units.to_dict() == pytest.approx(by_day.nunique().to_dict(), rel=0.05)
+    marks = {day.day: checks for day, checks in days.suspect.dropna().items()}
+    assert marks == {4: "loaded_once", 8: "arms_logged, no_outage"}
