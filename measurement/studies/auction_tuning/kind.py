@@ -18,9 +18,10 @@ from measurement.studies.auction_tuning.weights import VALUE, diagnostic
 from measurement.studies.common.auction_log import FEWEST_CLICKS, Log, Shown, faithfulness
 from measurement.studies.common.details import Findings
 from measurement.studies.common.drafts import TODO
-from measurement.studies.common.feeds import Feeds, not_on
+from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import INCLUDED, Diagnostic, Verdict
 from measurement.studies.common.kind import Gathered, Kind
+from measurement.studies.common.logs import not_on
 from measurement.studies.common.study import Study
 from measurement.warehouse.base import Warehouse
 

@@ -8,8 +8,9 @@ from measurement.checks.damage import AGED_OUT
 from measurement.checks.source_health import merge_repeats
 from measurement.checks.suites import judge_directly
 from measurement.config.metrics import Metric
-from measurement.studies.common.feeds import Feeds, spared_checks
+from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import DESIGN, Diagnostic
+from measurement.studies.common.logs import spared_checks
 from measurement.studies.common.spec import Period
 from measurement.studies.experiment.arm_profile import ArmProfile
 from measurement.studies.experiment.census import Census

@@ -11,9 +11,10 @@ from measurement.clock import day_from_number
 from measurement.config.project import key_of
 from measurement.studies.common.details import Findings
 from measurement.studies.common.drafts import TODO
-from measurement.studies.common.feeds import Feeds, not_on
+from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import INCLUDED, Diagnostic, Estimate, Exclusion
 from measurement.studies.common.kind import Gathered, Kind, Names
+from measurement.studies.common.logs import not_on
 from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.study import Study
 from measurement.studies.impact.analysis import analyse

@@ -6,8 +6,9 @@ from datetime import timedelta
 from math import ceil
 
 from measurement.config.project import key_of
-from measurement.studies.common.feeds import OF_VALUES, Feeds
+from measurement.studies.common.feeds import Feeds
 from measurement.studies.common.findings import INCLUDED, Diagnostic, Exclusion
+from measurement.studies.common.logs import OF_VALUES
 from measurement.studies.common.numbers import SPEND
 from measurement.studies.common.spec import Period
 from measurement.studies.incrementality.methods import diagnostic
