@@ -58,9 +58,9 @@ expectations:
     kwargs: {column: copies_per_row, max_value: 1.1}
     meta: {check: loaded_once, of_profile: true}
 
-  - description: Values for each unit of volume do not all change at once by a factor beyond 0.125 or 8.
+  - description: Values for each unit of volume do not all change at once by a factor beyond 0.125 or 5.
     type: expect_column_values_to_be_between
-    kwargs: {column: value_factor, min_value: 0.125, max_value: 8}
+    kwargs: {column: value_factor, min_value: 0.125, max_value: 5}
     meta: {check: same_unit, of_profile: true}
 
   - description: At least a quarter of the usual values are neither zero nor empty.

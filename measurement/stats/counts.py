@@ -28,6 +28,7 @@ _LEAST, _DAYS_OF_THE_USUAL = 0.1, 5
 _SATURDAY, _FIRST_WEEKDAY = 5, 3
 # A loss this deep needs less evidence, since little else explains it.
 _DEEP, _Z_IF_DEEP = 0.3, 3
+_TOWERS, _EARLY_SHARE = 30, 0.15
 
 
 def log_counts(counts: Floats, days: Floats) -> tuple[Floats, Floats]:
@@ -37,7 +38,7 @@ def log_counts(counts: Floats, days: Floats) -> tuple[Floats, Floats]:
     known, weekday = (~np.isnan(others)).sum(1), (days + _FIRST_WEEKDAY) % 7
     is_closed = (-row_quantile(-others, 0.2) <= 1) & ((known > 1) | (weekday >= _SATURDAY))
     partner = np.where(weekday == _SATURDAY, np.r_[logs[1:], np.nan], np.r_[np.nan, logs[:-1]])
-    is_unlike = (partner > local_level(logs) - _LEAST) | (partner - logs > GROSS / 2)
+    is_unlike = (partner > -local_level(-logs) - _LEAST) | (partner - logs > GROSS / 2)
     is_quiet = (known == 0) & (weekday >= _SATURDAY) & ~is_unlike
     logs[is_closed | is_quiet] = np.nan
     rhythm = weekday_effects(logs)
@@ -64,7 +65,7 @@ def count_dips(counts: Floats, days: Floats, lump: float) -> tuple[list[Run], li
         seen, doubt = counts[run.days][known].sum() / lump, known.sum() / _DAYS_OF_THE_USUAL
         return is_beyond_chance(seen, due[known].sum(), doubt)
 
-    abrupt = list(filter(is_short, dips(logs, _LEAST, Z, deep=(-np.log(_DEEP), _Z_IF_DEEP))))
+    abrupt = list(filter(is_short, dips(logs, _LEAST, Z, (-np.log(_DEEP), _Z_IF_DEEP), fewest=2)))
     gradual = [
         run
         for run in filter(is_short, fades(logs))
@@ -81,9 +82,23 @@ def arm_dips(counts: Floats, units: Floats, arm: int, days: Floats) -> Iterator[
 
     Each phase has its own odds, so an effect that comes with assignment is no dip.
     """
+    rows = counts.sum(1)
+    # Damage that fills most of a phase would set its odds, so its first days' are tried too.
+    is_early = rows.cumsum(1) - rows < _EARLY_SHARE * rows.sum(1, keepdims=True)
+    found = {
+        run.first: run
+        for weights in (is_early.astype(np.float64), np.ones(rows.shape))
+        for run in _arm_dips(counts, units, arm, days, weights)
+    }
+    yield from (found[first] for first in sorted(found))
+
+
+def _arm_dips(
+    counts: Floats, units: Floats, arm: int, days: Floats, weights: Floats
+) -> Iterator[Run]:
     own, everyone = counts[:, arm], counts.sum(1)
     shares = np.nan_to_num(units[:, arm] / units.sum(1), nan=0.5).clip(1e-6, 1 - 1e-6)
-    ends = (own * (1 - shares)).sum(1), ((everyone - own) * shares).sum(1)
+    ends = (weights * own * (1 - shares)).sum(1), (weights * (everyone - own) * shares).sum(1)
     odds = shares / (1 - shares) * ((ends[0] + 0.5) / (ends[1] + 0.5))[:, None]
     seen, total, due = own.sum(0), everyone.sum(0), (everyone * odds / (1 + odds)).sum(0)
     gaps = np.log((seen + 0.5) / (due + 0.5) * (total - due + 0.5) / (total - seen + 0.5))
@@ -99,25 +114,33 @@ def arm_dips(counts: Floats, units: Floats, arm: int, days: Floats) -> Iterator[
             4 if run.ratio < _DEEP else 2
         )
         error = np.sqrt((1 + (run.length - 1) / (2 * _DAYS_OF_THE_USUAL)) / count) / 2
+        # The odds have noise of their own.
+        error *= np.sqrt(1 + count / (weights * everyone).sum() * (weights.min() == 0))
         if angles[0] - angles[1] >= Z * error and has_fallen:
             yield run
 
 
 def share_dips(hits: Floats, tries: Floats) -> Iterator[Run]:
     logs = np.where(tries >= 1, np.log((hits + 0.5) / (tries + 0.5)), np.nan)
-    for run in dips(logs, _LEAST, Z):
+    for run in dips(logs, _LEAST, Z, fewest=1):
         share, count = min(np.exp(run.usual), 1), np.nansum(tries[run.days])
         angles = np.arcsin(np.sqrt([share, min(np.nansum(hits[run.days]) / count, 1)]))
-        if 2 * np.sqrt(count) * (angles[0] - angles[1]) >= Z and count * share >= 2 * Z:
+        if angles[0] - angles[1] >= Z * _error(tries, run) / 2 and count * share >= 2 * Z:
             yield run
 
 
 def level_shifts(means: Floats, counts: Floats, spread: float) -> Iterator[Run]:
     """`means` are of the logarithms of `counts` values, whose standard deviation is `spread`."""
     means = means - weekday_effects(means)
-    for run in (*dips(means, _LEAST, Z), *rises(means, _LEAST, Z)):
-        if abs(run.shift) * np.sqrt(np.nansum(counts[run.days])) >= Z * spread:
+    for run in (*dips(means, _LEAST, Z, fewest=1), *rises(means, _LEAST, Z, fewest=1)):
+        if abs(run.shift) >= Z * spread * _error(counts, run):
             yield run
+
+
+def _error(counts: Floats, run: Run) -> float:
+    """Of the difference between a run's mean and that of the weeks before, for unit variance."""
+    sides = counts[max(run.first - 14, 0) : run.first], counts[run.days]
+    return float(np.sqrt(sum(1 / max(np.nansum(each), 1) for each in sides)))
 
 
 def improbable_maxima(largest: Floats, chance: float = 1e-4) -> Floats:
@@ -133,4 +156,6 @@ def improbable_maxima(largest: Floats, chance: float = 1e-4) -> Floats:
     excess = logs - np.fmax(local_level(logs, 14), middle)
     # Gumbel's quartiles are 1.57 scales apart, and its median is 0.37 above its mode.
     is_beyond = excess > (high - low) / 1.57 * (-np.log(chance) - 0.37)
+    # A few days can make the tail look far longer than it is.
+    is_beyond |= logs > np.sort(logs[~np.isnan(logs)])[-2] + np.log(_TOWERS)
     return np.where(is_beyond, np.exp(excess), 1)

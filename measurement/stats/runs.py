@@ -90,19 +90,26 @@ def noise_of(series: Floats) -> float:
 
 
 def dips(
-    series: Floats, least: float, z: float, deep: tuple[float, float] = (np.inf, 0)
+    series: Floats,
+    least: float,
+    z: float,
+    deep: tuple[float, float] = (np.inf, 0),
+    fewest: int = _FEWEST_BEFORE,
 ) -> list[Run]:
-    """Runs that are lower by at least `least` and `z` standard errors, or by the pair `deep`."""
+    """Runs that are lower by at least `least` and `z` standard errors, or by the pair `deep`.
+
+    Each has at least `fewest` days before it.
+    """
     places = np.flatnonzero(~np.isnan(series))
     values, found = series[places], list[Run]()
-    if len(values) <= _FEWEST_BEFORE:
+    if len(values) <= fewest:
         return found
-    earlier = np.maximum(values[_FEWEST_BEFORE - 1 : -1], values[_FEWEST_BEFORE - 2 : -2])
-    jumps = earlier - values[_FEWEST_BEFORE:]
-    is_usual, resume = np.ones(len(values), bool), 0
-    for first in _FEWEST_BEFORE + np.flatnonzero(jumps > max(least / 2, np.median(np.abs(jumps)))):
+    jumps = np.maximum(values[:-1], np.r_[values[0], values[:-2]]) - values[1:]
+    is_usual, resume = np.ones(len(values), bool), fewest
+    for first in 1 + np.flatnonzero(jumps > max(least / 2, np.median(np.abs(jumps)))):
         before = values[:first][is_usual[:first]]
-        run = _dip_from(values, int(first), before, least) if first >= resume else None
+        is_free = first >= resume and len(before) >= fewest
+        run = _dip_from(values, int(first), before, least) if is_free else None
         if run and run.z >= (deep[1] if -run.shift >= deep[0] else z):
             run = _with_partial_days(values, run, resume)
             # A new level may have faults of its own.
@@ -112,8 +119,9 @@ def dips(
     return found
 
 
-def rises(series: Floats, least: float, z: float) -> list[Run]:
-    return [replace(run, usual=-run.usual, shift=-run.shift) for run in dips(-series, least, z)]
+def rises(series: Floats, least: float, z: float, fewest: int = _FEWEST_BEFORE) -> list[Run]:
+    found = dips(-series, least, z, fewest=fewest)
+    return [replace(run, usual=-run.usual, shift=-run.shift) for run in found]
 
 
 def fades(series: Floats) -> list[Run]:
@@ -142,8 +150,6 @@ def fades(series: Floats) -> list[Run]:
 
 
 def _dip_from(values: Floats, first: int, before: Floats, least: float) -> Run | None:
-    if len(before) < _FEWEST_BEFORE:
-        return None
     usual, month, season = np.minimum.accumulate([np.median(before[-n:]) for n in (7, 21, 63)])
     if values[first] > usual - least / 2:
         return None
@@ -169,7 +175,9 @@ def _dip_from(values: Floats, first: int, before: Floats, least: float) -> Run |
     if not scores.any():
         return None
     best = int(scores.argmax())
-    noise = noise_of(np.r_[before[-2 * LONGEST :], values[first + best + 1 :][:LONGEST]])
+    around = np.r_[before[-2 * LONGEST :], values[first + best + 1 :][:LONGEST]]
+    # Early in a feed, the run's own days are the only others that can show its noise.
+    noise = noise_of(around if len(around) > 2 * _FEWEST_BEFORE else values[: first + LONGEST])
     error = noise * np.sqrt(1 / (best + 1) + 1 / min(len(before), 10))
     level, depth = float(levels[best]), float(depths[best])
     return Run(first, first + best, level, -depth, noise, depth / error, bool(is_open[best]))

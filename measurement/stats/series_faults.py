@@ -24,9 +24,11 @@ from measurement.stats.runs import (
 )
 
 # The least change of unit, and a spike that is larger than any real one.
-_UNIT, _ABSURD = np.log(5), np.log(70)
+_UNIT, _ABSURD = np.log(5), np.log(50)
 # A departure is unlike any other if it is this many times the series' largest change.
 _UNPRECEDENTED = 1.3
+# That already rules out most of chance.
+_Z_OF_A_TARGET = 3.5
 _DIP, _DOUBLE, _LONGEST_DOUBLING, _STEADY = -np.log(0.75), np.log(2), 7, 0.13
 _PLATEAU, _ORDERS_DUE = 3, 16
 
@@ -71,10 +73,12 @@ class Series:
             return
         for run in (*dips(logs, _UNIT, Z), *rises(logs, _UNIT, Z)):
             size, is_read = abs(run.shift), start is not None and run.first > start
-            is_long = run.length >= _PLATEAU or (is_read and run.length > run.is_open)
+            is_long = run.length >= _PLATEAU or is_read
             is_new = size > _UNPRECEDENTED * np.abs(_other_changes(logs, run)).max(initial=0)
             is_new |= size > GROSS and run.length >= 2 * _PLATEAU
-            is_shaped = self._is_flat(run) and self._ends_at_once(run, logs) and run.first != start
+            is_shaped = self._is_flat(run) and self._ends_at_once(run, logs)
+            # A launch fades, or else is smaller.
+            is_shaped &= run.first != start or run.length >= 2 * _PLATEAU
             if size > _ABSURD or (is_long and is_new and is_shaped):
                 yield run
 
@@ -94,11 +98,11 @@ class Series:
         own = self.logs
         views = [own, own if common is None else own - common]
         views.sort(key=lambda each: noise_of(each[~np.isnan(each)]))
-        falls = [(run, views[0], views[1]) for run in dips(views[0], _DIP, Z)]
+        falls = [(run, views[0], views[1]) for run in dips(views[0], _DIP, _Z_OF_A_TARGET)]
         doublings: list[tuple[Run, Floats, Floats]] = [
             (run, view, other)
             for view, other in (views, views[::-1])
-            for run in rises(view, _DIP, Z)
+            for run in rises(view, _DIP, _Z_OF_A_TARGET)
             if run.noise < _STEADY and run.length <= _LONGEST_DOUBLING
             if run.first > start and self._ends_at_once(run, view)
             # A rise is measured from the higher of its two sides, and so falls a little short.

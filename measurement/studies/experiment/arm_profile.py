@@ -123,10 +123,7 @@ class ArmProfile:
         spec, enrolled = self._spec, self._census.enrolled
         if arm == spec.control:
             return False
-        if any(
-            0 <= first - day_number(day) <= 1
-            for day in [*spec.ramp, *([enrolled.first] if enrolled else [])]
-        ):
+        if first in map(day_number, [*spec.ramp, *([enrolled.first] if enrolled else [])]):
             return run.ratio > (_DEAD if run.is_open else _SILENT)
         return run.is_open and (is_level or run.ratio > _LASTING)
 
