@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, table_reference
-from helpers.marks import SERVERS
+from helpers.marks import SERVERS, slow
 from helpers.shop import measure
 from measurement.checks.suites import load_suite
 from measurement.config.loading import load_project
@@ -70,6 +70,7 @@ def test_the_list_of_tables_is_current():
     assert text("tables") == table_reference.page(), "Run `make tables`."
 
 
+@slow
 def test_the_tutorial(shop, monkeypatch):
     monkeypatch.chdir(shop.folder)
     exec(examples("tutorial", "python")[0], {})

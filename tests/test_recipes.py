@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, feeds
+from helpers.marks import slow
 from helpers.rows import one
 from measurement import readout
 
@@ -67,6 +68,7 @@ def block(text, language):
 
 
 @pytest.mark.parametrize("tracker", TABLES)
+@slow
 def test_a_recipe(shop, tracker):
     log, orders = feeds.assignments().eval("arm = 1 * (arm == 'new')"), feeds.purchases()
     orders["id"] = "order " + orders.index.astype(str)

@@ -27,6 +27,7 @@ sharing = together("alerts")
         pytest.param("postgres", range(1, 31), marks=thorough),
     ],
 )
+@slow
 def test_thirty_days_send_exactly_the_alerts_expected(new_shop, engine, days, webhook, mailbox):
     """The feed is out from the 8th to the 12th, and one study's split breaks from the 18th."""
     shop = new_shop(engine)

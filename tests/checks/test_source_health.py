@@ -116,6 +116,7 @@ def test_a_feed_must_span_the_study_and_share_its_ids(shop):
     }
 
 
+@slow
 def test_dates_stored_in_any_form_keep_the_day_of_assignment(shop):
     orders, zone = feeds.purchases(), "America/New_York"
     days = orders.occurred_at.dt.normalize()

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from helpers import feeds
-from helpers.marks import together
+from helpers.marks import slow, together
 from helpers.shop import Shop
 
 pytestmark = together("cli")
@@ -90,6 +90,7 @@ def test_misuse_gets_a_message_and_no_traceback(ran, arguments, status, message)
     assert "Traceback" not in done.stderr
 
 
+@slow
 def test_what_init_writes_runs_once_the_data_is_there(tmp_path):
     outside = Shop(tmp_path, {})
     assert outside.command("init", "new").returncode == 0

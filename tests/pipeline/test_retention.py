@@ -15,6 +15,7 @@ RECENT = ORDERS[ORDERS.occurred_at >= "2026-03-04 13:00"]
 
 
 @pytest.mark.parametrize("engine", SERVERS)
+@slow
 def test_a_finished_study_keeps_its_result_until_a_row_is_corrected(stock_run, engine):
     shop = stock_run("2026-03-14", engine)
     final = shop.read("estimates")

@@ -35,6 +35,7 @@ def test_a_backfill_gives_the_missed_rows_and_displaces_nothing(stock_run, engin
 
 
 @on_servers
+@slow
 def test_a_finished_study_is_reused_until_its_rows_or_settings_change(stock_run, engine):
     shop = stock_run("2026-03-14", engine)
     first = shop.read("estimates")

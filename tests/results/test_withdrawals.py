@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from helpers import feeds
-from helpers.marks import SERVERS, together
+from helpers.marks import SERVERS, slow, together
 from helpers.rows import one
 from measurement.pipeline import publish
 
@@ -55,6 +55,7 @@ def test_a_run_under_a_wrong_clock_hides_no_other(stock_run, monkeypatch, engine
 
 
 @pytest.mark.parametrize("engine", SERVERS)
+@slow
 def test_a_withdrawn_run_stays_in_the_history_and_is_never_reused(stock_run, engine):
     shop = stock_run("2026-03-14", engine)
     shop.run("2026-03-15")

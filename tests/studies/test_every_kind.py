@@ -121,6 +121,7 @@ def test_the_engine_the_runner_and_the_order_of_rows_do_not_matter(first, shuffl
 
 @in_one_process
 @simulation(30, quick=3)
+@slow
 def test_placebos_seldom_alarm_and_planted_effects_are_found(shop, simulations, kind, runs):
     name = next(iter(stock(shop, [simulations[kind]]).settings["studies"]))
     # Each trial of incrementality refits the whole log.

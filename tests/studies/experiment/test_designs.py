@@ -79,6 +79,7 @@ def test_settings_that_cannot_take_effect_are_refused(shop, metric, study, words
 
 
 @simulation(300, quick=50)
+@slow
 def test_a_plan_foretells_the_power_and_calibration_confirms_it(shop, runs):
     planned_shop.stock(shop, np.random.default_rng(0), {"old": 1, "new": 1})
     lift = planned_shop.true_lifts(0.08)["bought"]

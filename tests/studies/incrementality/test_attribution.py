@@ -142,6 +142,7 @@ def test_a_retargeting_event_marks_the_impressions_after_it(shop):
     assert yes.estimate > no.estimate
 
 
+@slow
 def test_a_faulty_log_gives_no_numbers_and_no_credit(shop):
     settings = simulated(shop, World(units=500)).settings
     bids = pd.read_parquet(shop.folder / "data/bids.parquet").drop_duplicates()

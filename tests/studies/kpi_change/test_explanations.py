@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers.marks import SERVERS, simulation
+from helpers.marks import SERVERS, simulation, slow
 from helpers.rows import one, pick
 from helpers.traffic_by_hand import START, explained
 from measurement.checks.suites import judge_directly, share_budget
@@ -149,6 +149,7 @@ def test_each_check_catches_its_fault():
     assert failures(explained(stepped)) == {"backtest"}
 
 
+@slow
 def test_a_watch_alerts_once_in_a_sentence_and_withholds_nothing(shop, webhook):
     rows = draw(World(rows_per_day=500, supply=2.5, reference_days=57), np.random.default_rng(0))
     rows["date"] = pd.Timestamp(START) + pd.to_timedelta(rows.pop("day"), "D")

@@ -33,6 +33,7 @@ def by_hand(world, seed):
     return numbers, drawn.effects[drawn.impressions > 0].mean(), found.diagnostics
 
 
+@slow
 def test_the_marts_give_what_numpy_does_and_the_parts_add_up(shop):
     simulated(shop, World())
     shop.settings["metrics"]["buyers"] = {"event": "store_sale", "aggregate": "any"}
@@ -84,6 +85,7 @@ def test_the_marts_give_what_numpy_does_and_the_parts_add_up(shop):
     assert [row["value"] for row in chart.rows] == pytest.approx(list(best_first.estimate))
 
 
+@slow
 def test_a_campaign_that_every_heavy_viewer_saw_is_blocked(shop):
     assert simulated(shop, World(households=3000, spots=3000)).run(LAST_DAY) == 3
     rows = shop.read("estimates")
