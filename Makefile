@@ -56,8 +56,8 @@ calibration: $(UV)
 	$(RUN) python benchmarks/calibration_kpi_change.py
 	$(RUN) python benchmarks/calibration_marketplace.py
 	$(RUN) python benchmarks/calibration_checks.py
-	$(RUN) python benchmarks/calibration_feeds.py damaged
-	$(RUN) python benchmarks/calibration_feeds.py healthy 100
+	$(RUN) python benchmarks/calibration_feeds.py damaged 15 2000
+	$(RUN) python benchmarks/calibration_feeds.py healthy 60 2000
 
 # In this folder pyenv would follow .python-version, and fail if it lacks that Python.
 $(UV):

@@ -2,7 +2,7 @@
 
 python benchmarks/calibration_feeds.py damaged|healthy [STUDIES [FIRST_SEED [WORLD...]]]
 
-Every result is from the pipeline's own steps. The checks were tuned on seeds under 1,000.
+Every result is from the pipeline's own steps. The checks were tuned on seeds under 2,000.
 """
 
 import json
@@ -175,7 +175,7 @@ def _batches(world, seeds):
     return [list(own) for own in np.array_split(ordered, -(-len(seeds) // STUDIES_OF_A_PROJECT))]
 
 
-def main(mode, count="30", first="1000", *worlds):
+def main(mode, count="30", first="2000", *worlds):
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     seeds, worlds = range(int(first), int(first) + int(count)), worlds or WORLDS
     if mode == "damaged":
