@@ -106,7 +106,8 @@ def _arm_dips(
     for run in dips(np.where(total >= 2, gaps, np.nan), _LEAST, _Z_OF_ARMS):
         count, usual = total[run.days].sum(), due[run.days].sum()
         usual = 1 / (1 + (count - usual) / usual * np.exp(-run.usual))
-        angles = np.arcsin(np.sqrt([usual, seen[run.days].sum() / count]))
+        # Without the added row on each side, a few rows with none in one arm would look certain.
+        angles = np.arcsin(np.sqrt([usual, (seen[run.days].sum() + 1) / (count + 2)]))
         before = levels[max(run.first - 21, 0) : run.first]
         level = np.fmin(middle(before), middle(before[-7:]))
         # Otherwise it is another arm that rose.

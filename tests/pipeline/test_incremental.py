@@ -24,7 +24,7 @@ def disturb(log, events, rng, loaded_at):
     additions = [
         fresh(some(events)),
         some(events),
-        some(events).assign(value=999.0),
+        some(events).assign(value=99.0),
         moved.assign(occurred_at=moved.occurred_at - day),
         fresh(some(events)).assign(occurred_at=pd.Timestamp("2099-01-01 12:00:00.999999")),
     ]
